@@ -8,7 +8,7 @@ use std::{
 
 use kube::api::DynamicObject;
 
-use crate::ObjectId;
+use crate::{ObjectId, packed::Packed};
 
 /// What an apply did to one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,7 +74,7 @@ pub struct Change {
     pub version: String,
     /// What was done.
     pub action: Action,
-    pub(crate) object: Option<Arc<DynamicObject>>,
+    pub(crate) object: Option<Packed>,
     /// The labels of the live object before the apply, if there was one that could be read.
     /// They show whether it had another owner.
     pub previous_labels: Option<BTreeMap<String, String>>,
@@ -88,8 +88,10 @@ impl Change {
     /// The newest copy that the server gave: its answer to the write, or else the live object.
     /// `None` only for a skipped object that does not exist or cannot be read. The copy of a
     /// Secret holds its values; `Debug` leaves it out.
+    ///
+    /// It is kept as text, to keep large sets small, and decoded by each call.
     pub fn object(&self) -> Option<Arc<DynamicObject>> {
-        self.object.clone()
+        self.object.as_ref()?.to_dynamic().ok().map(Arc::new)
     }
 }
 

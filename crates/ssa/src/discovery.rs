@@ -8,14 +8,14 @@ use std::{
 
 use futures::future::join_all;
 use kube::{api::ApiResource, core::GroupVersionKind};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use crate::{
     GroupKind, ObjectId,
     fault::{Fault, FaultKind},
     object::{items, text},
-    transport::{Transport, Url, within},
+    transport::{Page, Transport, Url, within},
 };
 
 /// A cache of the kinds that one cluster serves. Clones share it.
@@ -176,15 +176,13 @@ impl Served {
         self.collection(id.namespace())?.join(id.name())
     }
 
-    /// Takes the items out of a list, and adds the type that those of built-in kinds lack.
-    pub(crate) fn unlist(&self, list: &mut Value) -> Vec<Value> {
-        let Some(Value::Array(mut objects)) = list.get_mut("items").map(Value::take) else {
-            return Vec::new();
-        };
-        for object in objects.iter_mut().filter_map(Value::as_object_mut) {
+    /// The items of a list, one at a time, with the type that those of built-in kinds lack.
+    pub(crate) fn unlist(&self, page: &Page) -> impl Iterator<Item = Value> {
+        page.items.iter().flatten().filter_map(|item| {
+            let mut object: Map<_, _> = serde_json::from_str(item.get()).ok()?;
             object.insert("apiVersion".to_owned(), self.api.api_version.as_str().into());
             object.insert("kind".to_owned(), self.api.kind.as_str().into());
-        }
-        objects
+            Some(object.into())
+        })
     }
 }

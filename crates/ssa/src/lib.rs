@@ -16,6 +16,7 @@ mod manifest;
 mod object;
 mod order;
 mod pace;
+mod packed;
 mod transport;
 mod wait;
 mod write_status;

@@ -16,7 +16,8 @@ use kube::{
     core::{Status, WatchEvent},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
 
 use crate::fault::{Fault, FaultKind};
 
@@ -58,9 +59,17 @@ impl Url {
     }
 }
 
-pub(crate) struct Answer {
-    pub body: Value,
+pub(crate) struct Answer<Body = Value> {
+    pub body: Body,
     pub warnings: Vec<String>,
+}
+
+/// The answer to a list. Its items stay text until each is wanted.
+#[derive(Deserialize)]
+pub(crate) struct Page {
+    #[serde(default)]
+    pub metadata: Value,
+    pub items: Option<Vec<Box<RawValue>>>,
 }
 
 #[derive(Clone)]
@@ -75,6 +84,10 @@ impl Transport {
     }
 
     pub(crate) async fn get(&self, url: Url) -> Result<Value, Fault> {
+        Ok(self.send(Method::GET, url, (header::ACCEPT, JSON), None).await?.body)
+    }
+
+    pub(crate) async fn list(&self, url: Url) -> Result<Page, Fault> {
         Ok(self.send(Method::GET, url, (header::ACCEPT, JSON), None).await?.body)
     }
 
@@ -118,13 +131,13 @@ impl Transport {
         Ok(events.boxed())
     }
 
-    async fn send(
+    async fn send<Body: DeserializeOwned>(
         &self,
         method: Method,
         url: Url,
         (name, value): (header::HeaderName, &str),
         body: Option<&Value>,
-    ) -> Result<Answer, Fault> {
+    ) -> Result<Answer<Body>, Fault> {
         let body = body.map(encode).unwrap_or_default();
         let request = Request::builder().method(method).uri(url.0).header(name, value);
         let request = request.body(body.into()).map_err(|e| Fault::invalid(e.to_string()))?;
@@ -137,8 +150,11 @@ impl Transport {
         if !head.status.is_success() {
             return Err(refusal(head.status, &bytes).into());
         }
-        let body = serde_json::from_slice(&bytes)
-            .map_err(|error| Fault::transient(format!("the answer is not JSON: {error}")))?;
+        let body = serde_json::from_slice(&bytes).map_err(|error| match error.is_data() {
+            // Its message would quote the answer, which may be a Secret.
+            true => Fault::transient("the answer is not a list of objects"),
+            false => Fault::transient(format!("the answer is not JSON: {error}")),
+        })?;
         Ok(Answer { body, warnings: warnings(&head.headers) })
     }
 }

@@ -22,6 +22,7 @@ use crate::{
     fault::{Fault, FaultKind},
     object::{items, resource_version},
     pace::{ATTEMPTS, Backoff},
+    packed::Packed,
     transport::Url,
 };
 
@@ -55,8 +56,8 @@ pub(super) enum Plan {
 }
 
 pub(super) struct Checked {
-    pub desired: Desired,
-    pub live: Option<Value>,
+    pub desired: Desired<Packed>,
+    pub live: Option<Packed>,
     /// The answer to the dry run. Only a diff keeps it.
     pub merged: Option<Value>,
     pub plan: Plan,
@@ -99,6 +100,7 @@ impl<'a> Check<'a> {
         let live = if let Live::Present(object) = live { Some(object) } else { None };
         match plan {
             Ok(plan) => {
+                let (desired, live) = (desired.pack(), live.as_ref().map(Packed::new));
                 Ok(Checked { desired, live, merged: merged.filter(|_| run.read_only), plan })
             }
             Err((step, fault)) => {

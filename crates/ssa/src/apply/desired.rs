@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{normalize::normalize, pointer::Pointer, redact::redact, schema::name_fields};
@@ -12,14 +12,24 @@ use crate::{
     id::split_api_version,
     object::{items, text},
     pace::concurrently,
+    packed::Packed,
 };
 
-/// One object as it should be.
-pub(super) struct Desired {
+/// One object as it should be. It is [`Packed`] between its turns.
+pub(super) struct Desired<Body = Value> {
     pub id: ObjectId,
     pub version: String,
-    pub body: Value,
+    pub body: Body,
     pub warnings: Vec<String>,
+}
+
+/// What names an object. It can be read even if the rest cannot.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Head {
+    api_version: Value,
+    kind: Value,
+    metadata: Value,
 }
 
 /// A kind that a CRD in the set defines.
@@ -31,49 +41,72 @@ pub(super) struct Definition {
 
 pub(super) type Definitions = HashMap<GroupKind, Definition>;
 
-impl Desired {
+impl Desired<Packed> {
     /// Reads every object, and reports all that are not Kubernetes objects.
     pub(super) fn read_all(
         objects: impl IntoIterator<Item: Serialize>,
     ) -> Result<Vec<Self>, Error> {
         let (mut set, mut failures) = (Vec::new(), Vec::new());
         for (index, object) in objects.into_iter().enumerate() {
-            let desired = Self::read(serde_json::to_value(object).unwrap_or_default());
-            let parts = [
-                ("apiVersion", desired.version.as_str()),
-                ("kind", desired.id.kind()),
-                ("metadata.name", desired.id.name()),
-            ];
-            match parts.iter().find(|(_, value)| value.is_empty()).map(|(field, _)| *field) {
-                None => set.push(desired),
-                Some(field) => {
-                    let message = format!("{field} of object {} must be a string", index + 1);
-                    let fault = Fault { fields: vec![field.to_owned()], ..Fault::invalid(message) };
-                    failures.push(fault.at(&desired.id, Step::Validate));
-                }
+            match Desired::read(&object, index + 1) {
+                Ok(desired) => set.push(desired.pack()),
+                Err(failure) => failures.push(*failure),
             }
         }
         Error::unless_empty(failures).map(|()| set)
     }
 
-    pub(super) fn read(body: Value) -> Self {
-        let (group, version) = split_api_version(text(&body["apiVersion"]));
-        let meta = &body["metadata"];
-        let id = ObjectId::new(
-            group,
-            text(&body["kind"]),
-            text(&meta["namespace"]),
-            text(&meta["name"]),
-        );
-        Self { id, version: version.to_owned(), warnings: Vec::new(), body }
+    pub(super) fn unpack(self) -> Desired {
+        let Self { id, version, body, warnings } = self;
+        Desired { id, version, body: body.unpack(), warnings }
     }
 
     /// Tools such as kustomize put a namespace on every kind that they do not know.
     pub(super) fn set_scope(&mut self, namespaced: bool) {
         if !namespaced {
             self.id.clear_namespace();
-            Pointer::new(["metadata", "namespace"]).remove(&mut self.body);
+            let mut body = self.body.unpack();
+            Pointer::new(["metadata", "namespace"]).remove(&mut body);
+            self.body = Packed::new(&body);
         }
+    }
+
+    fn definition(&self) -> Option<(GroupKind, Definition)> {
+        let spec = &self.id.is_crd().then(|| self.body.unpack())?["spec"];
+        let served = items(&spec["versions"]).iter().filter(|version| version["served"] == true);
+        let definition = Definition {
+            crd: ObjectId::new(self.id.group(), self.id.kind(), "", self.id.name()),
+            versions: served.map(|version| text(&version["name"]).to_owned()).collect(),
+            namespaced: spec["scope"] != "Cluster",
+        };
+        Some((GroupKind::new(text(&spec["group"]), text(&spec["names"]["kind"])), definition))
+    }
+}
+
+impl Desired {
+    /// `number` is the object's place in its set, for want of a name.
+    fn read(object: &impl Serialize, number: usize) -> Result<Self, Box<Failure>> {
+        let json = serde_json::to_string(object).unwrap_or_default();
+        let head: Head = serde_json::from_str(&json).unwrap_or_default();
+        let (group, version) = split_api_version(text(&head.api_version));
+        let (kind, meta) = (text(&head.kind), &head.metadata);
+        let id = ObjectId::new(group, kind, text(&meta["namespace"]), text(&meta["name"]));
+
+        let parts = [("apiVersion", version), ("kind", kind), ("metadata.name", id.name())];
+        if let Some((field, _)) = parts.into_iter().find(|(_, value)| value.is_empty()) {
+            let message = format!("{field} of object {number} must be a string");
+            let fault = Fault { fields: vec![field.to_owned()], ..Fault::invalid(message) };
+            return Err(fault.at(&id, Step::Validate).into());
+        }
+        let body = serde_json::from_str(&json).map_err(|_| {
+            Fault::invalid("it nests deeper than the limit of 127").at(&id, Step::Validate)
+        })?;
+        Ok(Self { id, version: version.to_owned(), warnings: Vec::new(), body })
+    }
+
+    pub(super) fn pack(self) -> Desired<Packed> {
+        let Self { id, version, body, warnings } = self;
+        Desired { id, version, body: Packed::new(&body), warnings }
     }
 
     pub(super) fn warn(&mut self, warnings: Vec<String>, live: Option<&Value>) {
@@ -96,17 +129,6 @@ impl Desired {
         if self.id.is_secret() {
             redact(message, &[&self.body, live.unwrap_or(&Value::Null)]);
         }
-    }
-
-    fn definition(&self) -> Option<(GroupKind, Definition)> {
-        let spec = self.id.is_crd().then(|| &self.body["spec"])?;
-        let served = items(&spec["versions"]).iter().filter(|version| version["served"] == true);
-        let definition = Definition {
-            crd: ObjectId::new(self.id.group(), self.id.kind(), "", self.id.name()),
-            versions: served.map(|version| text(&version["name"]).to_owned()).collect(),
-            namespaced: spec["scope"] != "Cluster",
-        };
-        Some((GroupKind::new(text(&spec["group"]), text(&spec["names"]["kind"])), definition))
     }
 }
 
@@ -134,11 +156,14 @@ impl Manager {
     }
 
     /// Makes a set ready to apply: identified, normalised, labelled, sorted and free of repeats.
-    pub(super) async fn prepare(&self, mut set: Vec<Desired>) -> (Vec<Desired>, Definitions) {
+    pub(super) async fn prepare(
+        &self,
+        mut set: Vec<Desired<Packed>>,
+    ) -> (Vec<Desired<Packed>>, Definitions) {
         // The check of each object resolves its kind again, and knows whether it is excluded.
         let (definitions, _) = self.settle_scopes(&mut set).await;
-        let mut sorted = BTreeMap::<ObjectId, Desired>::new();
-        for mut desired in set {
+        let mut sorted = BTreeMap::<ObjectId, Desired<Packed>>::new();
+        for mut desired in set.into_iter().map(Desired::unpack) {
             normalize(&desired.id, &mut desired.body);
             for (key, value) in &self.owner_labels {
                 Pointer::new(["metadata", "labels", key])
@@ -146,18 +171,18 @@ impl Manager {
             }
             if let Some(earlier) = sorted.remove(&desired.id) {
                 desired.warnings = earlier.warnings;
-                if earlier.body != desired.body {
+                if earlier.body.unpack() != desired.body {
                     let warning = "it is in the set more than once; the last copy was used";
                     desired.warn(vec![warning.to_owned()], None);
                 }
             }
-            sorted.insert(desired.id.clone(), desired);
+            sorted.insert(desired.id.clone(), desired.pack());
         }
         (sorted.into_values().collect(), definitions)
     }
 
     /// The failures are the objects whose id depends on a group that cannot be discovered.
-    async fn settle_scopes(&self, set: &mut [Desired]) -> (Definitions, Vec<Failure>) {
+    async fn settle_scopes(&self, set: &mut [Desired<Packed>]) -> (Definitions, Vec<Failure>) {
         let definitions: Definitions = set.iter().filter_map(Desired::definition).collect();
         let kinds: BTreeSet<_> =
             set.iter().map(|desired| desired.id.group_kind().clone()).collect();

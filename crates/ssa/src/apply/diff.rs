@@ -17,7 +17,7 @@ use super::{
     stage::{Rejected, Run},
     stages,
 };
-use crate::{Action, Cause, Drift, Error, Failure, Manager, ObjectId};
+use crate::{Action, Cause, Drift, Error, Failure, Manager, ObjectId, packed::Packed};
 
 /// What an apply would do to one object.
 ///
@@ -78,7 +78,7 @@ impl Manager {
         async move { Ok(self.diff_set(set?, options).await) }
     }
 
-    async fn diff_set(&self, set: Vec<Desired>, options: &ApplyOptions) -> DiffSet {
+    async fn diff_set(&self, set: Vec<Desired<Packed>>, options: &ApplyOptions) -> DiffSet {
         let (set, definitions) = self.prepare(set).await;
         let run = Run { manager: self, options, read_only: true, fresh: HashMap::new() };
         let mut result = DiffSet::default();
@@ -113,7 +113,8 @@ fn is_early(rejected: &Rejected, definitions: &Definitions, earlier: &[Diff]) ->
 
 impl Run<'_> {
     fn describe(&self, checked: Checked) -> Diff {
-        let Checked { mut desired, live, merged, plan } = checked;
+        let Checked { desired, live, merged, plan } = checked;
+        let (mut desired, live) = (desired.unpack(), live.map(|live| live.unpack()));
         // A migration has to be written before a dry run can pass.
         let validated = merged.is_some() || !matches!(plan, Plan::Update { .. });
         let (action, drift) = match plan {

@@ -36,6 +36,7 @@ use crate::{
     Change, ChangeSet, Error, Failure, Manager, State, Status, WaitOptions,
     order::{Stage, by_rank},
     pace::concurrently,
+    packed::Packed,
 };
 
 impl Manager {
@@ -59,7 +60,7 @@ impl Manager {
 
     async fn apply_set(
         &self,
-        set: Vec<Desired>,
+        set: Vec<Desired<Packed>>,
         options: &ApplyOptions,
     ) -> Result<ChangeSet, Error> {
         let (set, definitions) = self.prepare(set).await;
@@ -80,7 +81,10 @@ impl Manager {
     }
 }
 
-fn stages(set: Vec<Desired>, options: &ApplyOptions) -> BTreeMap<Stage, Vec<Desired>> {
+fn stages(
+    set: Vec<Desired<Packed>>,
+    options: &ApplyOptions,
+) -> BTreeMap<Stage, Vec<Desired<Packed>>> {
     let mut stages = BTreeMap::<_, Vec<_>>::new();
     for desired in set {
         stages.entry(Stage::of(&desired.id, &options.custom_stage)).or_default().push(desired);
@@ -89,7 +93,7 @@ fn stages(set: Vec<Desired>, options: &ApplyOptions) -> BTreeMap<Stage, Vec<Desi
 }
 
 impl Run<'_> {
-    async fn apply_stage(&self, objects: Vec<Desired>) -> (Vec<Change>, Vec<Failure>) {
+    async fn apply_stage(&self, objects: Vec<Desired<Packed>>) -> (Vec<Change>, Vec<Failure>) {
         let (mut valid, mut changes, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         for result in self.check_all(objects).await {
             match result {

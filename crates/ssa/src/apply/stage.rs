@@ -20,6 +20,7 @@ use crate::{
     fault::{Fault, FaultKind},
     object::text,
     pace::{Backoff, concurrently},
+    packed::Packed,
 };
 
 /// From this many objects of one kind and namespace, one list replaces their GETs.
@@ -46,13 +47,15 @@ pub(super) struct Rejected {
     pub failure: Failure,
 }
 
+/// What lists have shown. `None` for an object that its list lacks.
+type Listed = HashMap<ObjectId, Option<Packed>>;
 type Kinds = HashMap<(GroupKind, String), Result<Arc<Served>, Fault>>;
 
 impl Run<'_> {
     /// Decides what to do with each object. The results keep the order of `stage`.
     pub(super) async fn check_all(
         &self,
-        mut stage: Vec<Desired>,
+        mut stage: Vec<Desired<Packed>>,
     ) -> Vec<Result<Checked, Rejected>> {
         let kinds = self.resolve_kinds(&stage).await;
         for desired in &mut stage {
@@ -64,7 +67,11 @@ impl Run<'_> {
         let stage =
             stage.into_iter().map(|desired| (listed.remove(&desired.id), desired)).collect();
         let kinds = &kinds;
-        let check = |(live, desired): (Option<Live>, Desired)| self.check(desired, live, kinds);
+        let check = |(listed, desired): (Option<Option<Packed>>, Desired<Packed>)| {
+            let live =
+                |copy: Option<Packed>| copy.map_or(Live::Unread, |it| Live::Present(it.unpack()));
+            self.check(desired.unpack(), listed.map(live), kinds)
+        };
         concurrently(self.manager.concurrency, stage, check).await
     }
 
@@ -88,7 +95,7 @@ impl Run<'_> {
                 Check::new(self, desired, collection, url, patient_until).run(listed).await
             }
             Err(_) if self.options.excluded.are_on(&desired.body) => {
-                Ok(Checked { desired, live: None, merged: None, plan: Plan::Skip })
+                Ok(Checked { desired: desired.pack(), live: None, merged: None, plan: Plan::Skip })
             }
             Err(fault) => {
                 let step =
@@ -98,7 +105,7 @@ impl Run<'_> {
         }
     }
 
-    async fn resolve_kinds(&self, stage: &[Desired]) -> Kinds {
+    async fn resolve_kinds(&self, stage: &[Desired<Packed>]) -> Kinds {
         let kinds = Vec::from_iter(stage.iter().map(versioned_kind).collect::<BTreeSet<_>>());
         let resolved = concurrently(self.manager.concurrency, kinds, |kind| async move {
             let mut backoff = Backoff::default();
@@ -117,7 +124,7 @@ impl Run<'_> {
 
     /// Lists our own objects wherever many are wanted. It is only a short cut: an object that a
     /// list lacks may still exist, and its dry run tells.
-    async fn list_crowded(&self, stage: &[Desired], kinds: &Kinds) -> HashMap<ObjectId, Live> {
+    async fn list_crowded(&self, stage: &[Desired<Packed>], kinds: &Kinds) -> Listed {
         let mut groups = BTreeMap::<_, Vec<&ObjectId>>::new();
         for desired in stage {
             let group = (versioned_kind(desired), desired.id.namespace());
@@ -139,21 +146,19 @@ impl Run<'_> {
         served: &Served,
         namespace: Option<&str>,
         ids: Vec<&ObjectId>,
-    ) -> Result<Vec<(ObjectId, Live)>, Fault> {
+    ) -> Result<Listed, Fault> {
         let ours: Vec<_> =
             self.manager.owner_labels.iter().map(|(k, v)| format!("{k}={v}")).collect();
         let url = served.collection(namespace)?.with("labelSelector", &ours.join(","));
         let url = url.with("limit", &(ids.len() * LIST_SLACK).to_string());
-        let objects = served.unlist(&mut self.manager.transport.get(url).await?);
-        let mut by_name: HashMap<_, _> =
-            objects.into_iter().map(|o| (text(&o["metadata"]["name"]).to_owned(), o)).collect();
-        let live = |id: &ObjectId| {
-            (id.clone(), by_name.remove(id.name()).map_or(Live::Unread, Live::Present))
-        };
-        Ok(ids.into_iter().map(live).collect())
+        let page = self.manager.transport.list(url).await?;
+        let pack =
+            |object: Value| (text(&object["metadata"]["name"]).to_owned(), Packed::new(&object));
+        let mut by_name: HashMap<_, _> = served.unlist(&page).map(pack).collect();
+        Ok(ids.into_iter().map(|id| (id.clone(), by_name.remove(id.name()))).collect())
     }
 }
 
-fn versioned_kind(desired: &Desired) -> (GroupKind, String) {
+fn versioned_kind<Body>(desired: &Desired<Body>) -> (GroupKind, String) {
     (desired.id.group_kind().clone(), desired.version.clone())
 }

@@ -1,6 +1,6 @@
 //! Carries out the plan for one object.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 use serde_json::Value;
 
@@ -18,12 +18,14 @@ use crate::{
     fault::{Fault, FaultKind},
     object::{into_dynamic, labels, resource_version, text},
     pace::ATTEMPTS,
+    packed::Packed,
     transport::Url,
 };
 
 impl Run<'_> {
     pub(super) async fn write(&self, checked: Checked) -> Result<Change, Failure> {
         let Checked { desired, live, plan, .. } = checked;
+        let (desired, live) = (desired.unpack(), live.map(|live| live.unpack()));
         let previous_labels = live.as_ref().map(labels);
         let mut write = Write { run: self, desired, live: live.unwrap_or_default() };
         let (action, drift, object) = match plan {
@@ -49,9 +51,12 @@ impl Run<'_> {
             }
         };
         let Desired { id, version, warnings, .. } = write.desired;
-        let object = (!object.is_null()).then(|| into_dynamic(object).map(Arc::new)).transpose();
-        let object = object.map_err(|fault| fault.at(&id, Step::Apply))?;
-        Ok(Change { id, version, action, object, previous_labels, drift, warnings })
+        let packed = (!object.is_null()).then(|| Packed::new(&object));
+        if packed.is_some() {
+            // So that `Change::object` can decode it.
+            into_dynamic(object).map_err(|fault| fault.at(&id, Step::Apply))?;
+        }
+        Ok(Change { id, version, action, object: packed, previous_labels, drift, warnings })
     }
 }
 

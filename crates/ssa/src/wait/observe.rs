@@ -1,6 +1,6 @@
 //! Follows the objects of one kind in one namespace, by the best means that the identity has.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use futures::{
     StreamExt,
@@ -13,8 +13,9 @@ use crate::{
     GroupKind, Manager,
     discovery::Served,
     fault::{Fault, FaultKind},
-    object::{into_dynamic, resource_version, text},
+    object::{into_dynamic, text},
     pace::{Backoff, concurrently},
+    packed::Packed,
     transport::{Events, Url},
 };
 
@@ -51,9 +52,9 @@ pub(super) enum Interest {
 }
 
 pub(super) enum Sighting {
-    Present(Arc<DynamicObject>),
+    Present(Packed),
     /// It was deleted, and this was its last state.
-    Deleted(Arc<DynamicObject>),
+    Deleted(Packed),
     Missing,
     Unreadable(Fault),
 }
@@ -181,24 +182,24 @@ impl Observer {
         let url = self.url(served)?.with("limit", PAGE_SIZE);
         let (mut batch, mut missing, mut token) = (Batch::new(), self.names.clone(), String::new());
         let since = loop {
-            let mut page =
-                match self.manager.transport.get(url.clone().with("continue", &token)).await {
-                    Err(fault) if fault.is_denied() => {
-                        (self.access, self.repeats) = (Access::Get, false);
-                        return Ok(None);
-                    }
-                    page => page?,
-                };
-            for object in served.unlist(&mut page) {
+            let page = match self.manager.transport.list(url.clone().with("continue", &token)).await
+            {
+                Err(fault) if fault.is_denied() => {
+                    (self.access, self.repeats) = (Access::Get, false);
+                    return Ok(None);
+                }
+                page => page?,
+            };
+            for object in served.unlist(&page) {
                 let name = text(&object["metadata"]["name"]).to_owned();
                 if let Some(object) = self.admit(&name, object) {
                     missing.remove(&name);
                     batch.push((name, Sighting::Present(object)));
                 }
             }
-            text(&page["metadata"]["continue"]).clone_into(&mut token);
+            text(&page.metadata["continue"]).clone_into(&mut token);
             if token.is_empty() {
-                break resource_version(&page).to_owned();
+                break text(&page.metadata["resourceVersion"]).to_owned();
             }
         };
         batch.extend(missing.into_iter().map(|name| (name, Sighting::Missing)));
@@ -213,10 +214,9 @@ impl Observer {
         let transport = &self.manager.transport;
         let names = self.names.iter().cloned().collect();
         let answers = concurrently(self.manager.concurrency, names, |name: String| async move {
-            let object =
-                async { into_dynamic(transport.get(collection.clone().join(&name)?).await?) };
+            let object = async { transport.get(collection.clone().join(&name)?).await };
             let sighting = match object.await {
-                Ok(object) => Sighting::Present(Arc::new(object)),
+                Ok(object) => Sighting::Present(Packed::new(&object)),
                 Err(fault) if fault.is_absent() => Sighting::Missing,
                 Err(fault) if fault.kind == FaultKind::NotServed => return Err(fault),
                 Err(fault) => Sighting::Unreadable(fault),
@@ -227,13 +227,16 @@ impl Observer {
     }
 
     /// The object, if it is of interest.
-    fn admit(&mut self, name: &str, object: Value) -> Option<Arc<DynamicObject>> {
-        let object = match &self.feed.interest {
-            Interest::Named(names) => into_dynamic(names.contains(name).then_some(object)?).ok()?,
-            Interest::Matching(_, test) => into_dynamic(object).ok().filter(test)?,
+    fn admit(&mut self, name: &str, object: Value) -> Option<Packed> {
+        let packed = match &self.feed.interest {
+            Interest::Named(names) => names.contains(name).then(|| Packed::new(&object))?,
+            Interest::Matching(_, test) => {
+                let packed = Packed::new(&object);
+                into_dynamic(object).is_ok_and(|object| test(&object)).then_some(packed)?
+            }
         };
         self.names.insert(name.to_owned());
-        Some(Arc::new(object))
+        Some(packed)
     }
 
     fn url(&self, served: &Served) -> Result<Url, Fault> {

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use kube::api::DynamicObject;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Action, Change, Deletion, ObjectId, Status};
+use crate::{Action, Change, Deletion, ObjectId, Status, packed::Packed};
 
 /// What a wait does about a suspended object. Its state is [`Suspended`](crate::State::Suspended)
 /// under every policy.
@@ -130,7 +130,7 @@ impl fmt::Debug for WaitOptions {
 #[derive(Clone)]
 pub struct Target {
     pub(super) id: ObjectId,
-    pub(super) seen: Option<Arc<DynamicObject>>,
+    pub(super) seen: Option<Packed>,
     /// Whether `seen` is the answer to a write, and so recent enough to watch from.
     pub(super) written: bool,
     pub(super) left_out: bool,

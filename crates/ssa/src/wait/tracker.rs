@@ -1,23 +1,16 @@
 //! The state of a whole wait: what to follow, what has changed, and when to stop. No I/O.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use kube::{ResourceExt, api::DynamicObject, core::SelectorExt};
 
 use super::{
     Goal, ObjectStatus, OnSuspended, Report, Target, Verdict, WaitOptions,
-    judge::{Tracked, revision},
+    judge::Tracked,
     observe::{Batch, Feed, Interest, Sighting},
 };
-use crate::{
-    GroupKind, ObjectId, State, Status,
-    health::{self, pod},
-    id::split_api_version,
-};
+use crate::{GroupKind, ObjectId, State, Status, health::pod};
 
 /// Which feed a batch comes from.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,14 +50,10 @@ impl Tracker {
             if target.seen.is_none() && tracker.entries.contains_key(&target.id) {
                 continue;
             }
-            let (id, seen) = (target.id.clone(), target.seen.clone());
-            let tracked = Tracked::new(target);
-            tracker
-                .entries
-                .insert(id.clone(), Entry { reported: describe(&tracked, None), tracked });
-            if let Some(object) = seen.filter(|_| goal == Goal::Ready) {
-                tracker.see(&id, Sighting::Present(object), now);
-            }
+            let tracked = Tracked::new(target, goal, &tracker.options, now);
+            let reported = describe(&tracked, None);
+            tracker.progress.extend(tracked.status.is_some().then(|| reported.clone()));
+            tracker.entries.insert(reported.id.clone(), Entry { tracked, reported });
         }
         tracker
     }
@@ -82,24 +71,26 @@ impl Tracker {
             }
         }
         let feed = |((kind, namespace), members): ((&GroupKind, Option<&str>), Vec<&Tracked>)| {
-            let targets = || members.iter().map(|tracked| &tracked.target);
+            let names = members.iter().map(|tracked| tracked.target.id.name().to_owned());
             // Readers are written for the version that was applied.
-            let types = targets().find_map(|target| target.seen.as_ref()?.types.as_ref());
-            let written = |t: &Target| {
-                revision(t.seen.as_ref().filter(|_| t.written && self.goal == Goal::Ready)?)
+            let version =
+                members.iter().find_map(|tracked| tracked.applied.as_ref()?.version.clone());
+            let written = |tracked: &Tracked| {
+                let is_recent = tracked.target.written && self.goal == Goal::Ready;
+                tracked.applied.as_ref().filter(|_| is_recent)?.revision
             };
             // One that is ready and unchanged forces no list, which would lose the result of a Job
             // that its time to live has removed since it was written.
             let revisions: Option<Vec<_>> = members
                 .iter()
                 .filter(|tracked| tracked.target.written || tracked.state() != State::Current)
-                .map(|tracked| written(&tracked.target))
+                .map(|tracked| written(tracked))
                 .collect();
             let feed = Feed {
                 kind: kind.clone(),
-                version: types.map(|types| split_api_version(&types.api_version).1.to_owned()),
+                version,
                 namespace: namespace.map(str::to_owned),
-                interest: Interest::Named(targets().map(|t| t.id.name().to_owned()).collect()),
+                interest: Interest::Named(names.collect()),
                 since: revisions
                     .and_then(|all| all.into_iter().min())
                     .map(|oldest| oldest.to_string()),
@@ -157,8 +148,9 @@ impl Tracker {
             .entries
             .iter()
             .filter(|(id, entry)| id.is("", "Pod") && entry.tracked.state() == State::InProgress);
-        let pods: Vec<_> =
-            pods.filter_map(|(id, e)| Some((id.clone(), e.tracked.object.clone()?))).collect();
+        let pods: Vec<_> = pods
+            .filter_map(|(id, e)| Some((id.clone(), e.tracked.newest.as_ref()?.object.clone())))
+            .collect();
         for (id, object) in pods {
             self.see(&id, Sighting::Present(object), now);
         }
@@ -220,11 +212,13 @@ impl Tracker {
         let suspects = self.suspects.entry(namespace.to_owned()).or_default();
         let mut touched = BTreeSet::new();
         for (name, sighting) in batch {
-            let pods = match sighting {
-                Sighting::Present(pod) => [suspects.insert(name, Arc::clone(&pod)), Some(pod)],
-                _ => [suspects.remove(&name), None],
-            };
-            touched.extend(pods.into_iter().flatten().map(|pod| pod.labels().clone()));
+            touched.extend(suspects.remove(&name).map(|pod| pod.labels().clone()));
+            if let Sighting::Present(pod) = sighting
+                && let Ok(pod) = pod.to_dynamic()
+            {
+                touched.insert(pod.labels().clone());
+                suspects.insert(name, pod);
+            }
         }
         for (id, entry) in &mut self.entries {
             let selector =
@@ -238,7 +232,7 @@ impl Tracker {
     }
 }
 
-type Suspects = BTreeMap<String, Arc<DynamicObject>>;
+type Suspects = BTreeMap<String, DynamicObject>;
 
 impl Entry {
     /// Returns the new status if it is news.
@@ -252,19 +246,20 @@ impl Entry {
 fn describe(tracked: &Tracked, suspects: Option<&Suspects>) -> ObjectStatus {
     let mut status =
         tracked.status.clone().unwrap_or_else(|| Status::new(State::Unknown, "not yet read"));
-    let object = tracked.object.as_deref();
-    if let (Some(workload), Some(selector), Some(suspects)) = (object, &tracked.pods, suspects) {
-        let its_own =
-            suspects.values().map(Arc::as_ref).filter(|pod| selector.matches(pod.labels()));
-        status = pod::explain(status, workload, its_own);
+    let newest = tracked.newest.as_ref();
+    if let (Some(newest), Some(selector), Some(suspects)) = (newest, &tracked.pods, suspects)
+        && let Ok(workload) = newest.object.to_dynamic()
+    {
+        let its_own = suspects.values().filter(|pod| selector.matches(pod.labels()));
+        status = pod::explain(status, &workload, its_own);
     }
-    let terminating = object.filter(|_| status.state == State::Terminating);
+    let terminating = newest.filter(|_| status.state == State::Terminating);
     ObjectStatus {
         id: tracked.target.id.clone(),
         state: status.state,
         message: status.message,
-        resource_version: object.and_then(ResourceExt::resource_version),
-        finalizers: terminating.map(health::finalizers).unwrap_or_default(),
+        resource_version: newest.and_then(|newest| newest.resource_version.clone()),
+        finalizers: terminating.map(|newest| newest.finalizers.clone()).unwrap_or_default(),
     }
 }
 
@@ -283,7 +278,7 @@ mod tests {
             "apiVersion": "v1", "kind": "Pod", "metadata": {"creationTimestamp": at(0).to_string()},
             "status": {"phase": "Pending", "conditions": [condition]},
         });
-        let seen = Some(Arc::new(serde_json::from_value(pod).unwrap()));
+        let seen = Some(crate::packed::Packed::new(&pod));
         let target = Target { seen, ..ObjectId::new("", "Pod", "shop", "web").into() };
 
         let mut tracker = Tracker::new(vec![target], Goal::Ready, WaitOptions::default(), at(0));
