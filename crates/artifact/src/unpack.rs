@@ -41,17 +41,18 @@ pub struct File {
 }
 
 /// Calls `each` with the regular files of a tar.gz archive, in order, without touching the disk.
+/// Its first error ends the reading.
 pub fn read_files(
     archive: impl Read,
     limits: Limits,
-    mut each: impl FnMut(File),
+    mut each: impl FnMut(File) -> Result<(), Error>,
 ) -> Result<(), Error> {
     scan(archive, limits, |path, entry| {
         if let Entry::File { size, content, .. } = entry {
             // The size is only a claim until the bytes have come.
             let mut bytes = Vec::with_capacity(size.min(16 << 20) as usize);
             content.read_to_end(&mut bytes).map_err(Error::Malformed)?;
-            each(File { path: path.to_string_lossy().into_owned(), bytes });
+            each(File { path: path.to_string_lossy().into_owned(), bytes })?;
         }
         Ok(())
     })
@@ -198,7 +199,11 @@ mod tests {
 
     fn paths(archive: &[u8], limits: Limits) -> Result<Vec<String>, Error> {
         let mut paths = Vec::new();
-        read_files(archive, limits, |file| paths.push(file.path)).map(|()| paths)
+        read_files(archive, limits, |file| {
+            paths.push(file.path);
+            Ok(())
+        })
+        .map(|()| paths)
     }
 
     #[test]

@@ -61,7 +61,7 @@ pub use options::{Limits, Options, Order};
 pub use output::{Object, Output};
 pub use path::clean_path;
 pub use remote::{RemoteError, RemoteLoader, Repository};
-pub use tree::{Digest, DiskTree, EntryKind, MemoryTree, Purpose, Reads, Recorder, Tree};
+pub use tree::{Digest, DiskTree, EntryKind, MemoryTree, Purpose, Reads, Recorder, Tree, digest};
 
 use context::Context;
 use directory::Directory;

@@ -66,13 +66,10 @@ fn through_api_server(url: &Url) -> Option<String> {
 
 fn unpack(archive: &[u8], digest: &str) -> Result<SharedTree> {
     digest.parse::<Digest>()?.verify(archive)?;
-    let (mut tree, mut inserted) = (MemoryTree::new(), Ok(()));
+    let mut tree = MemoryTree::new();
     weir_artifact::read_files(archive, Limits::default(), |file| {
-        if inserted.is_ok() {
-            inserted = tree.insert(&file.path, file.bytes);
-        }
+        tree.insert(&file.path, file.bytes).map_err(weir_artifact::Error::Malformed)
     })?;
-    inserted?;
     Ok(Arc::new(tree))
 }
 

@@ -70,6 +70,7 @@ fn unpack(package: &[u8], room: &mut Room) -> Result<Files, Error> {
         if let Some((_, path)) = file.path.replace('\\', "/").split_once('/') {
             files.insert(crate::tree::clean(path), file.bytes);
         }
+        Ok(())
     });
     match read {
         Err(weir_artifact::Error::TooLarge(_) | weir_artifact::Error::TooManyEntries(_)) => {

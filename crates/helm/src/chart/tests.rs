@@ -21,7 +21,8 @@ fn packaged(chart: &Chart) -> Vec<u8> {
 fn paths(chart: &Chart) -> Vec<String> {
     let mut paths = Vec::new();
     weir_artifact::read_files(&packaged(chart)[..], Default::default(), |file| {
-        paths.push(file.path)
+        paths.push(file.path);
+        Ok(())
     })
     .unwrap();
     paths

@@ -7,12 +7,12 @@ use std::{
     io::{self, BufWriter, Read, Write},
     ops::Range,
     os::unix::fs::FileExt,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use tempfile::{SpooledData, SpooledTempFile};
 use weir_artifact::{Error, Limits};
-use weir_kustomize::{EntryKind, MemoryTree, Tree};
+use weir_kustomize::{Digest, EntryKind, MemoryTree, Tree, digest};
 
 /// Bytes that stay in memory.
 pub(super) const SMALL: usize = 1 << 20;
@@ -20,29 +20,29 @@ pub(super) const SMALL: usize = 1 << 20;
 pub(crate) struct Spool {
     /// The files, left empty, and their directories.
     layout: MemoryTree,
-    places: HashMap<String, Range<usize>>,
+    places: HashMap<String, Place>,
     contents: SpooledData,
     size: usize,
+}
+
+struct Place {
+    range: Range<usize>,
+    /// Every Kustomization of a shared base asks for it, and none for that of most files.
+    digest: OnceLock<Digest>,
 }
 
 impl Spool {
     pub(super) fn unpack(archive: impl Read, limits: Limits) -> Result<Self, Error> {
         let (mut layout, mut places, mut size) = (MemoryTree::new(), HashMap::new(), 0);
         let mut contents = BufWriter::new(SpooledTempFile::new(SMALL));
-        let mut store = |file: weir_artifact::File| {
+        weir_artifact::read_files(archive, limits, |file| {
             layout.insert(&file.path, []).map_err(Error::Malformed)?;
             contents.write_all(&file.bytes).map_err(Error::Write)?;
-            places.insert(file.path, size..size + file.bytes.len());
+            let range = size..size + file.bytes.len();
+            places.insert(file.path, Place { range, digest: OnceLock::new() });
             size += file.bytes.len();
             Ok(())
-        };
-        let mut stored = Ok(());
-        weir_artifact::read_files(archive, limits, |file| {
-            if stored.is_ok() {
-                stored = store(file);
-            }
         })?;
-        stored?;
         let contents = contents.into_inner().map_err(|error| Error::Write(error.into_error()))?;
         Ok(Self { layout, places, contents: contents.into_inner(), size })
     }
@@ -62,7 +62,7 @@ impl Tree for Spool {
     }
 
     fn read(&self, path: &str) -> io::Result<Arc<[u8]>> {
-        let place = self.places.get(path).ok_or(io::ErrorKind::NotFound)?;
+        let place = &self.places.get(path).ok_or(io::ErrorKind::NotFound)?.range;
         match &self.contents {
             SpooledData::InMemory(bytes) => Ok(bytes.get_ref()[place.clone()].into()),
             SpooledData::OnDisk(file) => {
@@ -71,6 +71,14 @@ impl Tree for Spool {
                 Ok(bytes.into())
             }
         }
+    }
+
+    fn digest(&self, path: &str) -> Option<Digest> {
+        let known = &self.places.get(path)?.digest;
+        known.get().copied().or_else(|| {
+            let content = self.read(path).ok()?;
+            Some(*known.get_or_init(|| digest(&content)))
+        })
     }
 }
 
@@ -99,7 +107,8 @@ mod tests {
             for (path, content) in &files {
                 assert!(*spool.read(path).unwrap() == *content.as_bytes(), "{path}");
             }
-            assert_ne!(spool.digest("a"), spool.digest("b/d"));
+            assert_eq!([spool.digest("a"), spool.digest("a")], [Some(digest(b"first")); 2]);
+            assert_eq!(spool.digest("b"), None);
             assert_eq!(spool.list("b").unwrap().len(), 2);
             assert_eq!(spool.read("b").unwrap_err().kind(), io::ErrorKind::NotFound);
         }

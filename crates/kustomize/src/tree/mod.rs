@@ -16,7 +16,8 @@ pub use reads::{Reads, Recorder};
 /// The SHA-256 of a file.
 pub type Digest = [u8; 32];
 
-fn digest(content: &[u8]) -> Digest {
+/// What [`Tree::digest`] must give for a file with this content.
+pub fn digest(content: &[u8]) -> Digest {
     Sha256::digest(content).into()
 }
 
