@@ -18,21 +18,41 @@ pub enum BodyError {
     Interrupted(String),
 }
 
-/// Reads a whole body of at most `limit` bytes.
-pub async fn read_body(mut response: Response, limit: usize) -> Result<Bytes, BodyError> {
-    if response.content_length().is_some_and(|length| length > limit as u64) {
-        return Err(BodyError::TooLarge { limit });
-    }
-    let mut body = BytesMut::new();
-    while let Some(chunk) =
-        response.chunk().await.map_err(|error| BodyError::Interrupted(describe(&error)))?
-    {
-        if chunk.len() > limit - body.len() {
+/// A body that may have at most so many bytes, to be read piece by piece.
+#[derive(Debug)]
+pub struct LimitedBody {
+    response: Response,
+    limit: usize,
+    left: usize,
+}
+
+impl LimitedBody {
+    /// Fails at once if the server announces more than `limit`.
+    pub fn new(response: Response, limit: usize) -> Result<Self, BodyError> {
+        if response.content_length().is_some_and(|length| length > limit as u64) {
             return Err(BodyError::TooLarge { limit });
         }
-        body.extend_from_slice(&chunk);
+        Ok(Self { response, limit, left: limit })
     }
-    Ok(body.freeze())
+
+    /// Reads until it has `enough` bytes, or to the end. After the end it gives none.
+    pub async fn read(&mut self, enough: usize) -> Result<Bytes, BodyError> {
+        let interrupted = |error| BodyError::Interrupted(describe(&error));
+        let mut piece = BytesMut::new();
+        while piece.len() < enough
+            && let Some(chunk) = self.response.chunk().await.map_err(interrupted)?
+        {
+            let left = self.left.checked_sub(chunk.len());
+            self.left = left.ok_or(BodyError::TooLarge { limit: self.limit })?;
+            piece.extend_from_slice(&chunk);
+        }
+        Ok(piece.freeze())
+    }
+}
+
+/// Reads a whole body of at most `limit` bytes.
+pub async fn read_body(response: Response, limit: usize) -> Result<Bytes, BodyError> {
+    LimitedBody::new(response, limit)?.read(usize::MAX).await
 }
 
 /// The first `limit` bytes of a body as one line, to quote in an error. Mask it if the server may

@@ -16,7 +16,7 @@ mod transport;
 mod trust;
 mod tunnel;
 
-pub use body::{BodyError, excerpt, read_body, read_excerpt};
+pub use body::{BodyError, LimitedBody, excerpt, read_body, read_excerpt};
 pub use describe::{describe, redact_url};
 pub use error::SettingsError;
 pub use mask::Masker;

@@ -7,11 +7,12 @@ use std::{
 };
 
 use prometheus::IntCounter;
-use reqwest::{Response, StatusCode, Url};
+use reqwest::{StatusCode, Url};
 use tempfile::SpooledTempFile;
-use tokio::{runtime::Handle, sync::OnceCell};
+use tokio::sync::OnceCell;
 use weir_api::{Artifact, kustomize::SourceKind};
 use weir_artifact::{Digest, DigestError, DigestWriter};
+use weir_http::{BodyError, LimitedBody};
 use weir_runtime::Backoff;
 
 use super::{
@@ -23,6 +24,8 @@ use crate::{graph::SourceKey, limits::Limits, prune::Forecasts};
 /// Long enough for a rollout's dependants. Later passes need the files only if an input changes.
 const LIFETIME: Duration = Duration::from_secs(60);
 const BUDGET: usize = 256 << 20;
+/// Bytes of a download that are worth a turn on a blocking thread.
+const PIECE: usize = 256 << 10;
 const TIMEOUT: Duration = Duration::from_secs(300);
 const RETRY: Backoff = Backoff { first: Duration::from_millis(250), limit: Duration::from_secs(5) };
 
@@ -42,6 +45,15 @@ pub(crate) enum DownloadError {
     Unusable(String),
     #[error("cannot keep the artifact in the controller's temporary folder: {0}")]
     Disk(String),
+}
+
+impl From<BodyError> for DownloadError {
+    fn from(error: BodyError) -> Self {
+        match error {
+            BodyError::Interrupted(why) => Self::Unavailable(why),
+            _ => unusable(error),
+        }
+    }
 }
 
 /// A digest, and its files once they are there.
@@ -108,33 +120,26 @@ impl Artifacts {
                 return Err(DownloadError::Unavailable(format!("the server answered {status}")));
             }
         }
-        let (digest, limit) = (digest.clone(), self.limits.artifact_max_size);
-        crate::blocking(move || receive(response, digest, limit)).await
+        receive(LimitedBody::new(response, self.limits.artifact_max_size)?, digest).await
     }
 }
 
 /// The body, once it is known to have the `expected` digest.
-fn receive(
-    mut response: Response,
-    expected: Digest,
-    limit: usize,
+async fn receive(
+    mut body: LimitedBody,
+    expected: &Digest,
 ) -> Result<SpooledTempFile, DownloadError> {
-    let admit = |size: u64| match size > limit as u64 {
-        true => Err(unusable(weir_http::BodyError::TooLarge { limit })),
-        false => Ok(()),
-    };
-    admit(response.content_length().unwrap_or_default())?;
     let mut archive = DigestWriter::new(expected.algorithm(), SpooledTempFile::new(SMALL));
-    let interrupted = |error| DownloadError::Unavailable(weir_http::describe(&error));
-    while let Some(chunk) = Handle::current().block_on(response.chunk()).map_err(interrupted)? {
-        admit(archive.size() + chunk.len() as u64)?;
-        archive.write_all(&chunk).map_err(|error| disk(&error))?;
+    while let piece = body.read(PIECE).await?
+        && !piece.is_empty()
+    {
+        let write = move || archive.write_all(&piece).map(|()| archive);
+        archive = crate::blocking(write).await.map_err(|error| disk(&error))?;
     }
-    let (actual, mut archive) = archive.finish();
-    if actual != expected {
-        return Err(unusable(DigestError::Mismatch { expected, actual }));
+    let (actual, archive) = archive.finish();
+    if actual != *expected {
+        return Err(unusable(DigestError::Mismatch { expected: expected.clone(), actual }));
     }
-    archive.rewind().map_err(|error| disk(&error))?;
     Ok(archive)
 }
 
@@ -153,7 +158,8 @@ fn address(kind: SourceKind, url: &str) -> Result<Url, DownloadError> {
     }
 }
 
-fn unpack(archive: SpooledTempFile, limits: Limits) -> Result<Spool, DownloadError> {
+fn unpack(mut archive: SpooledTempFile, limits: Limits) -> Result<Spool, DownloadError> {
+    archive.rewind().map_err(|error| disk(&error))?;
     Spool::unpack(archive, limits.unpacking())
         .map_err(|error| error.local_cause().map_or_else(|| unusable(&error), disk))
 }
