@@ -123,6 +123,10 @@ impl Ledger {
             .insert(id, Entry { digest: desired.digest, applied, healthy: None, trusted: true });
     }
 
+    pub(crate) fn forget(&mut self, id: &ObjectId) {
+        self.entries.remove(id);
+    }
+
     pub(crate) fn healthy(&mut self, id: &ObjectId, version: Version) {
         if let Some(entry) = self.entries.get_mut(id) {
             entry.healthy = Some(version);

@@ -5,41 +5,44 @@ use std::io;
 use std::sync::Arc;
 
 use weir_kustomize::{EntryKind, Purpose, Tree};
-use weir_sops::{Decryptor, Format};
+use weir_sops::{Decryptor, Format, Masker};
 
-use crate::{Object, Problem, error, finish};
+use crate::{Object, Problem, finish};
 
 /// A tree whose Secret generator inputs and patches read as plaintext.
 pub(crate) struct Decrypting<'a> {
     tree: &'a dyn Tree,
     decryptor: Option<&'a Decryptor>,
-    files: Cell<bool>,
+    used_keys: Cell<bool>,
     patches: Cell<bool>,
 }
 
 impl<'a> Decrypting<'a> {
     pub(crate) fn new(tree: &'a dyn Tree, decryptor: Option<&'a Decryptor>) -> Self {
-        Self { tree, decryptor, files: Cell::new(false), patches: Cell::new(false) }
+        Self { tree, decryptor, used_keys: Cell::new(false), patches: Cell::new(false) }
     }
 
-    /// Decrypts built objects, and returns whether anything at all needed a key.
-    pub(crate) fn finish(self, objects: &mut [Object]) -> Result<bool, Vec<Problem>> {
-        let Some(decryptor) = self.decryptor else { return Ok(false) };
-        let mut problems = Vec::new();
-        for object in objects.iter_mut() {
-            // Which objects a patch reached is not known, so all count as reached.
-            object.decrypted = self.patches.get();
-            if !finish::decryption_disabled(object) {
-                match decryptor.decrypt_object(&mut object.value) {
-                    Ok(decrypted) => object.decrypted |= decrypted,
-                    Err(error) => {
-                        problems.push(Problem::of(object, format_args!("cannot decrypt: {error}")))
-                    }
-                }
-            }
+    /// Decrypts an object of the finished build.
+    pub(crate) fn decrypt(&self, object: &mut Object) -> Result<(), Problem> {
+        let Some(decryptor) = self.decryptor else { return Ok(()) };
+        // Which objects a patch reached is not known, so all count as reached.
+        object.decrypted = self.patches.get();
+        if !finish::decryption_disabled(object) {
+            let decrypted = decryptor.decrypt_object(&mut object.value);
+            object.decrypted |= decrypted
+                .map_err(|error| Problem::of(object, format_args!("cannot decrypt: {error}")))?;
         }
-        error::none(problems)?;
-        Ok(self.files.get() || objects.iter().any(|object| object.decrypted))
+        self.used_keys.update(|earlier| earlier || object.decrypted);
+        Ok(())
+    }
+
+    pub(crate) fn has_used_keys(&self) -> bool {
+        self.used_keys.get()
+    }
+
+    /// Everything that has been decrypted so far.
+    pub(crate) fn plaintexts(&self) -> Masker {
+        self.decryptor.map(Decryptor::masker).unwrap_or_default()
     }
 }
 
@@ -57,7 +60,7 @@ impl Tree for Decrypting<'_> {
             io::Error::other(format!("{line}cannot decrypt: {error}"))
         })?;
         let Some(plaintext) = plaintext else { return Ok(content) };
-        self.files.set(true);
+        self.used_keys.set(true);
         self.patches.update(|earlier| earlier || purpose == Purpose::Patch);
         Ok(plaintext.into())
     }

@@ -1,21 +1,29 @@
 //! The last steps: what may be applied, and the metadata that every object gets.
 
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 use weir_api::kustomize::{CommonMetadata, DECRYPT, NAME_LABEL, NAMESPACE_LABEL};
 
-use crate::{Object, Problem};
+use crate::{Object, Origin, Problem};
 
 /// The checksum in a Kustomization's history: that of the objects as one YAML stream.
-pub(crate) fn digest(objects: &[Object]) -> String {
-    let mut hasher = Sha256::new();
-    for (n, object) in objects.iter().enumerate() {
-        hasher.update(if n == 0 { "" } else { "---\n" });
-        hasher.update(weir_yaml::emit_json(&object.value));
+#[derive(Default)]
+pub(crate) struct Checksum {
+    hasher: Sha256,
+    separator: &'static str,
+}
+
+impl Checksum {
+    pub(crate) fn add(&mut self, object: &Object) {
+        self.hasher.update(std::mem::replace(&mut self.separator, "---\n"));
+        self.hasher.update(weir_yaml::emit_json(&object.value));
     }
-    format!("sha256:{}", hex::encode(hasher.finalize()))
+
+    pub(crate) fn finish(self) -> String {
+        format!("sha256:{}", hex::encode(self.hasher.finalize()))
+    }
 }
 
 /// A kustomization file that was listed as a resource, which no cluster knows.
@@ -24,16 +32,23 @@ pub(crate) fn is_kustomization_file(object: &Object) -> bool {
         && object.text("/apiVersion").starts_with("kustomize.config.k8s.io/")
 }
 
-/// The objects that substitution or decryption has given the identity of an earlier one.
-pub(crate) fn duplicates(objects: &[Object]) -> Vec<Problem> {
-    let mut first = HashMap::new();
-    let repeated = objects.iter().filter_map(|object| {
-        let group = object.text("/apiVersion").split_once('/').map(|(group, _)| group);
-        let earlier = *first.entry((group, object.title())).or_insert(object);
-        let message = || format!("is also defined at {}", earlier.origin);
-        (!std::ptr::eq(earlier, object)).then(|| Problem::of(object, message()))
-    });
-    repeated.collect()
+/// Finds the objects that substitution or decryption has given the identity of an earlier one.
+#[derive(Default)]
+pub(crate) struct Identities(HashMap<(Option<String>, String), Origin>);
+
+impl Identities {
+    pub(crate) fn claim(&mut self, object: &Object) -> Result<(), Problem> {
+        let group = object.text("/apiVersion").split_once('/').map(|(group, _)| group.to_owned());
+        match self.0.entry((group, object.title())) {
+            Entry::Occupied(earlier) => {
+                Err(Problem::of(object, format_args!("is also defined at {}", earlier.get())))
+            }
+            Entry::Vacant(entry) => {
+                entry.insert(object.origin.clone());
+                Ok(())
+            }
+        }
+    }
 }
 
 pub(crate) fn decryption_disabled(object: &Object) -> bool {

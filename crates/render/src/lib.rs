@@ -15,16 +15,17 @@ mod error;
 mod finish;
 mod inputs;
 mod object;
+mod pipeline;
 mod root;
 mod scan;
 mod substitute;
 mod variables;
 
+use std::convert::identity;
 use std::fmt;
 use std::sync::Arc;
 
 use weir_api::kustomize::KustomizationSpec;
-use weir_kustomize::{Options, Recorder};
 use weir_sops::{Decryptor, Masker};
 
 pub use error::{Error, Problem};
@@ -32,9 +33,7 @@ pub use object::{Object, Origin};
 pub use variables::Variables;
 pub use weir_kustomize::{Limits, MemoryTree, RemoteLoader, Tree};
 
-use crate::decrypt::Decrypting;
-use crate::inputs::{Inputs, Used};
-use crate::root::Root;
+use crate::inputs::Inputs;
 
 /// What to render.
 #[derive(Clone, Copy)]
@@ -70,9 +69,9 @@ pub struct Decryption<'a> {
 
 /// The objects of a Kustomization. They may hold plaintext secrets.
 #[derive(Clone)]
-pub struct Rendered {
+pub struct Rendered<T = Object> {
     /// In the order of the build, with the owner labels and `commonMetadata`.
-    pub objects: Vec<Object>,
+    pub objects: Vec<T>,
     /// The `sha256:` checksum for the Kustomization's history.
     pub digest: String,
     inputs: Inputs,
@@ -80,7 +79,7 @@ pub struct Rendered {
     secrets: [Masker; 2],
 }
 
-impl Rendered {
+impl<T> Rendered<T> {
     /// Whether `request` would render the same objects. If it is in doubt, as it always is after a
     /// remote base, it says no. On a [`MemoryTree`] it compares digests and reads no file.
     pub fn is_current(&self, request: &Request<'_>) -> bool {
@@ -94,7 +93,7 @@ impl Rendered {
     }
 }
 
-impl fmt::Debug for Rendered {
+impl<T: fmt::Debug> fmt::Debug for Rendered<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Rendered").field("objects", &self.objects).finish_non_exhaustive()
     }
@@ -102,8 +101,19 @@ impl fmt::Debug for Rendered {
 
 /// Renders a Kustomization. This blocks, on the processor and on key services and remote bases.
 pub fn render(request: &Request<'_>) -> Result<Rendered, Error> {
-    let rendered = preview(request)?;
-    let encrypted = rendered.objects.iter().filter_map(finish::still_encrypted).collect();
+    render_as(request, identity)
+}
+
+/// As [`render`], but holds only what `keep` makes of each object, which can be far smaller.
+pub fn render_as<T>(
+    request: &Request<'_>,
+    mut keep: impl FnMut(Object) -> T,
+) -> Result<Rendered<T>, Error> {
+    let mut encrypted = Vec::new();
+    let rendered = pipeline::run(request, |object| {
+        encrypted.extend(finish::still_encrypted(&object));
+        keep(object)
+    })?;
     error::none(rendered.secrets.iter().fold(encrypted, error::masked))
         .map_err(Error::StillEncrypted)?;
     Ok(rendered)
@@ -111,63 +121,5 @@ pub fn render(request: &Request<'_>) -> Result<Rendered, Error> {
 
 /// As [`render`], for somebody without the keys: Secrets may stay encrypted, so do not apply them.
 pub fn preview(request: &Request<'_>) -> Result<Rendered, Error> {
-    let plaintexts =
-        || request.decryption.map(|given| given.decryptor.masker()).unwrap_or_default();
-    let masked = |problems| Error::Build(error::masked(problems, &plaintexts()));
-
-    let recorder = Recorder::new(request.tree);
-    let root = Root::new(&recorder, request.spec)?;
-    let tree = Decrypting::new(&recorder, request.decryption.map(|given| given.decryptor));
-    let (mut objects, remote) =
-        build(&tree, &root, request).map_err(|error| masked(vec![root.explain(&error)]))?;
-    let keys = tree.finish(&mut objects).map_err(masked)?;
-
-    let variables = request.variables.for_spec(request.spec);
-    let substituted = match &variables {
-        Some(variables) => substitute::all(&mut objects, variables, request.strict, &plaintexts())
-            .map_err(masked)?,
-        None => substitute::Outcome::default(),
-    };
-    let secrets = [plaintexts(), substituted.secrets];
-    let hide = |problems| secrets.iter().fold(problems, error::masked);
-    let digest = finish::digest(&objects);
-
-    objects.retain(|object| !finish::is_kustomization_file(object));
-    error::none(finish::duplicates(&objects)).map_err(hide).map_err(Error::Build)?;
-    for object in &mut objects {
-        finish::label(
-            object,
-            request.spec.common_metadata.as_ref(),
-            (request.namespace, request.name),
-        );
-    }
-
-    let used = Used { reads: recorder.into_reads(), variables: substituted.used, keys, remote };
-    Ok(Rendered {
-        objects,
-        digest,
-        inputs: Inputs::new(request, variables.as_ref(), used),
-        secrets,
-    })
-}
-
-/// The objects, and whether any came from a remote base.
-fn build(
-    tree: &dyn Tree,
-    root: &Root,
-    request: &Request<'_>,
-) -> Result<(Vec<Object>, bool), weir_kustomize::Error> {
-    let mut options = Options::default();
-    options.root = Some(root.document());
-    options.limits = request.limits;
-    options.remote = request.remote.cloned();
-    let output = weir_kustomize::build(tree, &root.directory, &options)?;
-    let objects = output.objects.into_iter().map(|built| {
-        Ok(Object {
-            value: built.to_json()?,
-            origin: Origin::from(&built.location),
-            decrypted: false,
-        })
-    });
-    Ok((objects.collect::<Result<_, _>>()?, output.used_remote))
+    pipeline::run(request, identity)
 }

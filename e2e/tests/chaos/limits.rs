@@ -102,12 +102,17 @@ async fn small_input_that_explodes_meets_the_default_limits() {
     let laughs = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1));
     let laughs = "a0: &a0 [lol]\n".to_owned() + &laughs.collect::<String>();
     let nested = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    // Within the limit of a build, and past that of an apply.
+    let deep = (0..150).fold(json!([]), |inner, _| json!([inner]));
+    let deep =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}, "deep": deep});
     let growing = config_map("a", &"${v//x/${v}}".repeat(1000));
     let loops =
         (0..9).fold("true".to_owned(), |body, n| format!("[0,1,2,3,4,5,6,7].all(v{n}, {body})"));
     let cases = vec![
         Case::build("aliases", file(laughs), "aliases expand to more than the limit"),
         Case::build("nesting", file(nested), "nest deeper than the limit of 200"),
+        Case::new("deep", file(deep), "ReconciliationFailed", "deep/a.yaml:1: ConfigMap/"),
         Case::build("overlays", overlays(70, 1), "nest deeper than the limit of 64"),
         Case::build("growth", file(growing), "substitution exceeds its limit")
             .spec(json!({"postBuild": {"substitute": {"v": "x".repeat(1000)}}})),

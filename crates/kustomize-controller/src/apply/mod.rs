@@ -41,11 +41,7 @@ impl Run<'_> {
     pub(crate) async fn apply(&mut self, rollout: &Rollout) -> Result<Applied, Failure> {
         let manager = &rollout.access.manager;
         let (untouched, changed) = self.sort_out(rollout).await;
-        let manifests: Result<Vec<_>, _> =
-            changed.iter().map(|object| object.decode::<serde_json::Value>()).collect();
-        let manifests = manifests.map_err(|error| {
-            self.failure(reason::RECONCILIATION_FAILED, Persistence::Lasting, error)
-        })?;
+        let manifests: Vec<_> = changed.iter().map(|object| &object.manifest).collect();
         let ids = manager.identify(&manifests).await;
         let ids = ids.map_err(|error| {
             self.refusal(rollout, &changed.iter().map(|it| (it.id.clone(), *it)).collect(), &error)
@@ -69,8 +65,8 @@ impl Run<'_> {
         }
         let changes = result.as_ref().unwrap_or_else(|error| error.changes());
         self.report(rollout, &sent, changes);
-        self.remember(rollout, &desired, &sent, changes).await;
-        self.outlast_deletions(rollout, changes);
+        let terminating = self.remember(rollout, &desired, &sent, changes).await;
+        self.outlast_deletions(rollout, terminating);
 
         let error = match result {
             Ok(changes) => {
@@ -127,42 +123,50 @@ impl Run<'_> {
         (untouched, changed)
     }
 
-    /// Enters what was applied in the ledger, and has its kinds watched.
-    async fn remember(
+    /// Enters what was applied in the ledger, and has its kinds watched. Returns the objects that
+    /// are on their way out.
+    async fn remember<'c>(
         &self,
         rollout: &Rollout,
         desired: &Inventory,
         sent: &Sent<'_>,
-        changes: &ChangeSet,
-    ) {
-        let applied = || changes.iter().filter(|change| change.action != Action::Skipped);
+        changes: &'c ChangeSet,
+    ) -> Vec<&'c ObjectId> {
+        let (mut staying, mut terminating) = (HashMap::new(), Vec::new());
+        for change in changes.iter().filter(|change| change.action != Action::Skipped) {
+            let Some(live) = change.object() else { continue };
+            if live.metadata.deletion_timestamp.is_some() {
+                terminating.push(&change.id);
+            } else {
+                staying.insert(&change.id, Sighting::of(&live.metadata));
+            }
+        }
         let mut watches = Vec::new();
-        for kind in applied().map(|change| change.id.group_kind()).collect::<BTreeSet<_>>() {
+        for kind in staying.keys().map(|id| id.group_kind()).collect::<BTreeSet<_>>() {
             // Without a watch the kind is simply never skipped.
             if let Ok(Some((resource, _))) = rollout.access.manager.resolve(kind).await {
                 watches.push((kind.clone(), rollout.access.cluster.live.watch(&resource)));
             }
         }
-        let mut memory = self.memory.lock();
-        let Some(ledger) = &mut memory.ledger else { return };
-        watches.into_iter().for_each(|(kind, watch)| ledger.follow(kind, watch));
-        for change in applied() {
-            if let Some((object, live)) = sent.get(&change.id).zip(change.object()) {
-                ledger.applied(change.id.clone(), object, Sighting::of(&live.metadata));
+        if let Some(ledger) = &mut self.memory.lock().ledger {
+            watches.into_iter().for_each(|(kind, watch)| ledger.follow(kind, watch));
+            for Change { id, .. } in changes {
+                match sent.get(id).zip(staying.get(id)) {
+                    Some((object, live)) => ledger.applied(id.clone(), object, *live),
+                    // One that is to be left alone, or is going, changes without that being drift.
+                    None => ledger.forget(id),
+                }
             }
+            ledger.retain(|id| desired.contains(id));
         }
-        // One that is to be left alone, or is on its way out, changes without that being drift.
-        let loose = changes.iter().filter(|it| it.action == Action::Skipped || is_terminating(it));
-        let loose: BTreeSet<_> = loose.map(|it| &it.id).collect();
-        ledger.retain(|id| desired.contains(id) && !loose.contains(id));
+        terminating
     }
 
     /// An apply cannot call a deletion off, so the object is made anew once it has gone.
-    fn outlast_deletions(&self, rollout: &Rollout, changes: &ChangeSet) {
-        let options = WaitOptions::default().timeout(crate::A_DAY);
-        let doomed = changes.iter().filter(|it| it.action != Action::Skipped && is_terminating(it));
-        let waits =
-            doomed.map(|it| rollout.access.manager.wait_for_termination([&it.id], &options));
+    fn outlast_deletions(&self, rollout: &Rollout, terminating: Vec<&ObjectId>) {
+        let (manager, options) =
+            (&rollout.access.manager, WaitOptions::default().timeout(crate::A_DAY));
+        let waits = terminating.into_iter().map(|id| manager.wait_for_termination([id], &options));
         let mut waits: FuturesUnordered<_> =
             waits.take(MAX_OUTLASTED).map(IntoFuture::into_future).collect();
         if waits.is_empty() {
@@ -193,8 +197,4 @@ impl Run<'_> {
             crate::listing::lines(lines),
         )
     }
-}
-
-fn is_terminating(change: &Change) -> bool {
-    change.object().is_some_and(|live| live.metadata.deletion_timestamp.is_some())
 }

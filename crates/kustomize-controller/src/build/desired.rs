@@ -2,16 +2,17 @@
 
 use std::hash::BuildHasher;
 
+use serde_json::value::{RawValue, to_raw_value};
 use ssa::{GroupKind, ObjectId};
-use weir_render::{Origin, Rendered};
+use weir_render::{Origin, Rendered, Request};
 
 use crate::live::HASHER;
 
 pub(crate) struct Build {
     /// Sorted by id.
     pub(crate) objects: Vec<Desired>,
-    /// Without its objects, which as JSON values would take ten times the memory.
-    rendered: Rendered,
+    /// Without its objects.
+    rendered: Rendered<Desired>,
 }
 
 pub(crate) struct Desired {
@@ -20,18 +21,19 @@ pub(crate) struct Desired {
     pub(crate) version: String,
     pub(crate) origin: Origin,
     pub(crate) digest: u64,
-    json: Box<str>,
+    /// As a JSON tree it would take ten times the memory.
+    pub(crate) manifest: Box<RawValue>,
 }
 
 impl Build {
-    pub(super) fn new(mut rendered: Rendered) -> Self {
-        let mut objects: Vec<_> =
-            std::mem::take(&mut rendered.objects).into_iter().map(Desired::new).collect();
+    pub(super) fn render(request: &Request<'_>) -> Result<Self, weir_render::Error> {
+        let mut rendered = weir_render::render_as(request, Desired::new)?;
+        let mut objects = std::mem::take(&mut rendered.objects);
         objects.sort_by(|a, b| a.id.cmp(&b.id));
-        Self { objects, rendered }
+        Ok(Self { objects, rendered })
     }
 
-    pub(super) fn is_current(&self, request: &weir_render::Request<'_>) -> bool {
+    pub(super) fn is_current(&self, request: &Request<'_>) -> bool {
         self.rendered.is_current(request)
     }
 
@@ -57,17 +59,17 @@ impl Desired {
         };
         let api_version = text("/apiVersion");
         let GroupKind { group, kind } = GroupKind::from_api_version(api_version, text("/kind"));
-        let json = object.value.to_string().into_boxed_str();
+        let manifest = to_raw_value(&object.value).unwrap_or_default();
         Self {
             id: ObjectId::new(group, kind, text("/metadata/namespace"), text("/metadata/name")),
             version: api_version.rsplit('/').next().unwrap_or_default().to_owned(),
-            digest: HASHER.hash_one(&json),
+            digest: HASHER.hash_one(manifest.get()),
             origin: object.origin,
-            json,
+            manifest,
         }
     }
 
     pub(crate) fn decode<T: serde::de::DeserializeOwned>(&self) -> serde_json::Result<T> {
-        serde_json::from_str(&self.json)
+        serde_json::from_str(self.manifest.get())
     }
 }

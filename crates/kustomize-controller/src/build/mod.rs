@@ -182,24 +182,22 @@ impl Job {
             return Ok(previous);
         }
         self.builds.inc();
-        weir_render::render(&request).map(|rendered| Arc::new(Build::new(rendered))).map_err(
-            |error| {
-                // A build that depends on its files alone would only fail the same way again.
-                let fetched = self.loader.is_some_and(|loader| loader.fetching.is_cancelled());
-                let reads_cluster = decryptor.is_some()
-                    || spec.post_build.iter().any(|it| !it.substitute_from.is_empty());
-                let (reason, persistence) = match error {
-                    weir_render::Error::PathNotFound { .. } => {
-                        (reason::ARTIFACT_FAILED, Persistence::Lasting)
-                    }
-                    weir_render::Error::StillEncrypted(_) => {
-                        (reason::RECONCILIATION_FAILED, Persistence::Lasting)
-                    }
-                    _ if fetched || reads_cluster => (reason::BUILD_FAILED, Persistence::Transient),
-                    _ => (reason::BUILD_FAILED, Persistence::Lasting),
-                };
-                retry::failure(spec, reason, persistence, error)
-            },
-        )
+        Build::render(&request).map(Arc::new).map_err(|error| {
+            // A build that depends on its files alone would only fail the same way again.
+            let fetched = self.loader.is_some_and(|loader| loader.fetching.is_cancelled());
+            let reads_cluster = decryptor.is_some()
+                || spec.post_build.iter().any(|it| !it.substitute_from.is_empty());
+            let (reason, persistence) = match error {
+                weir_render::Error::PathNotFound { .. } => {
+                    (reason::ARTIFACT_FAILED, Persistence::Lasting)
+                }
+                weir_render::Error::StillEncrypted(_) => {
+                    (reason::RECONCILIATION_FAILED, Persistence::Lasting)
+                }
+                _ if fetched || reads_cluster => (reason::BUILD_FAILED, Persistence::Transient),
+                _ => (reason::BUILD_FAILED, Persistence::Lasting),
+            };
+            retry::failure(spec, reason, persistence, error)
+        })
     }
 }

@@ -14,6 +14,9 @@ use weir_runtime::Backoff;
 const RECONNECT: Backoff =
     Backoff { first: Duration::from_millis(500), limit: Duration::from_secs(300) };
 
+/// Decoded, the `managedFields` of a page take tens of kilobytes for each object.
+const PAGE_SIZE: u32 = 100;
+
 /// A watch that lasted this long was working.
 const STEADY: Duration = Duration::from_secs(10);
 
@@ -35,7 +38,8 @@ pub(crate) async fn follow(
     mut on: impl FnMut(Signal),
 ) {
     let api = Api::<PartialObjectMeta<DynamicObject>>::all_with(client, &resource);
-    let config = watcher::Config { label_selector: selector, ..watcher::Config::default() };
+    let config = watcher::Config { label_selector: selector, ..watcher::Config::default() }
+        .page_size(PAGE_SIZE);
     let mut failures = 0;
     loop {
         let began = tokio::time::Instant::now();

@@ -65,13 +65,7 @@ impl Forecast<'_> {
             self.known.values().filter(|other| self.is_peer(other)).cloned().collect();
         pending.extend(own.map(|own| self.children(self.pruner, own)).unwrap_or_default());
         // No inventory tells whether a parent has a deleted child because it wants it back.
-        let returning =
-            self.known.values().filter(|it| self.shares_source(it) && self.may_return(it));
-        let parents = |child: &Kustomization| child.parent().into_iter().collect();
-        let forebears: HashSet<_> =
-            reachable(self.known, returning.map(|it| it.key()).collect(), parents)
-                .map(|it| it.key())
-                .collect();
+        let forebears = self.forebears_of_the_returning();
         pending.retain(|peer| !self.is_declared(peer) || forebears.contains(&peer.key()));
         let mut prospects = HashMap::<Key, Prospect>::new();
         if pending.is_empty() {
@@ -116,7 +110,16 @@ impl Forecast<'_> {
             && !other.is_deleted()
     }
 
-    /// One that is deleted at the revision that it last applied was deleted by hand, to be rid of
+    fn forebears_of_the_returning(&self) -> HashSet<Key> {
+        let returning =
+            self.known.values().filter(|it| self.shares_source(it) && self.may_return(it));
+        let parents = |child: &Kustomization| child.parent().into_iter().collect();
+        reachable(self.known, returning.map(|it| it.key()).collect(), parents)
+            .map(|it| it.key())
+            .collect()
+    }
+
+    /// One that is deleted at the revision that it last attempted was deleted by hand, to be rid of
     /// its objects.
     fn may_return(&self, stored: &Kustomization) -> bool {
         stored.is_deleted() && !has_attempted(stored, self.artifact)

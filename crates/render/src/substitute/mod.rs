@@ -24,24 +24,34 @@ pub(crate) struct Outcome {
     pub(crate) secrets: Masker,
 }
 
-/// Substitutes in every object, and reports the problems of all of them.
-pub(crate) fn all(
-    objects: &mut [Object],
-    variables: &Variables,
+/// Substitutes in the objects of one render, which share a bound on the work.
+pub(crate) struct Substitution<'v> {
+    expander: Expander<'v>,
     strict: bool,
-    plaintexts: &Masker,
-) -> Result<Outcome, Vec<Problem>> {
-    let invalid = variables.invalid_names().map(|name| {
-        let rule = "use letters, digits and `_`, and no digit first";
-        Problem::new(None, format_args!("postBuild: {name:?} is not a variable name: {rule}"))
-    });
-    error::none(invalid.collect())?;
+}
 
-    let mut expander = Expander::new(variables);
-    let mut problems = Vec::new();
-    for object in objects.iter_mut().filter(|object| is_affected(object)) {
+impl<'v> Substitution<'v> {
+    pub(crate) fn new(variables: &'v Variables, strict: bool) -> Result<Self, Vec<Problem>> {
+        let invalid = variables.invalid_names().map(|name| {
+            let rule = "use letters, digits and `_`, and no digit first";
+            Problem::new(None, format_args!("postBuild: {name:?} is not a variable name: {rule}"))
+        });
+        error::none(invalid.collect())?;
+        Ok(Self { expander: Expander::new(variables), strict })
+    }
+
+    pub(crate) fn apply(
+        &mut self,
+        object: &mut Object,
+        plaintexts: impl FnOnce() -> Masker,
+    ) -> Result<(), Problem> {
+        let expander = &mut self.expander;
+        if !is_affected(object) {
+            return Ok(());
+        }
         if object.decrypted {
             // A plaintext that is expanded is as secret as before.
+            let plaintexts = plaintexts();
             find(&object.value, &mut |text| {
                 let is_secret = text.contains('$') && plaintexts.mask(text) != text;
                 let expanded = is_secret.then(|| expander.expand(text).ok()).flatten();
@@ -49,20 +59,20 @@ pub(crate) fn all(
                 false
             });
         }
-        match substitute(object, &mut expander, strict) {
-            Ok(value) => object.value = value,
-            Err(fault) => problems.push(explain(object, fault, variables)),
-        }
+        let value = substitute(object, expander, self.strict);
+        object.value = value.map_err(|fault| explain(object, fault, expander.variables))?;
+        Ok(())
     }
-    error::none(problems)?;
 
-    let Expander { used, mut secrets, .. } = expander;
-    // What YAML makes of a secret, such as the items of a list or the text before ` #`, is secret.
-    let hidden = used.iter().filter_map(|name| variables.get(name)).filter(|it| it.secret);
-    for value in hidden.filter_map(|variable| parse(&variable.value).ok()) {
-        add_scalars(&value, &mut secrets);
+    pub(crate) fn finish(self) -> Outcome {
+        let Expander { variables, used, mut secrets, .. } = self.expander;
+        // What YAML makes of a secret, such as the items of a list or the text before ` #`, is secret.
+        let hidden = used.iter().filter_map(|name| variables.get(name)).filter(|it| it.secret);
+        for value in hidden.filter_map(|variable| parse(&variable.value).ok()) {
+            add_scalars(&value, &mut secrets);
+        }
+        Outcome { used, secrets }
     }
-    Ok(Outcome { used, secrets })
 }
 
 fn add_scalars(value: &Value, secrets: &mut Masker) {
