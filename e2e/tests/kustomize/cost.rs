@@ -244,3 +244,22 @@ async fn without_the_right_to_watch_every_pass_checks_in_full() {
     world.patch("ConfigMap/a", "data: {value: edited}").await;
     world.wait_for("ConfigMap/a", |a| a["data"]["value"] == "git").await;
 }
+
+/// Each request in flight has a connection of its own, which then stays open.
+#[tokio::test]
+async fn healthy_kustomizations_report_a_commit_in_turns() {
+    let world = World::new().await;
+    let names: Vec<_> = (0..40).map(|n| format!("app{n}")).collect();
+    world.commit([("app/a.yaml", config_map("a", ""))]).await;
+    for name in &names {
+        let spec = json!({"path": "app", "namePrefix": name, "wait": true});
+        world.sync(world.kustomization(name).spec(spec)).await;
+    }
+    let before = count(&world, "process_open_fds").await;
+    let commit = world.commit([("README", json!("news"))]).await;
+    for name in &names {
+        world.applied(name, &commit).await;
+    }
+    let opened = count(&world, "process_open_fds").await - before;
+    assert!(opened < 16.0, "four workers opened {opened} connections");
+}

@@ -3,7 +3,7 @@
 mod expressions;
 mod reader;
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, future::ready, time::Duration};
 
 use futures::StreamExt;
 use kube::ResourceExt;
@@ -109,11 +109,12 @@ impl Run<'_> {
         rollout: &Rollout,
         mut wait: Wait,
     ) -> Result<Option<Report>, Failure> {
-        self.pass.release_worker();
+        let mut has_worker = true;
         let mut pending = BTreeMap::new();
         let (mut due, mut told) = (None, None::<Instant>);
         loop {
             tokio::select! {
+                biased;
                 progress = wait.next() => {
                     let Some(object) = progress else { return Ok(Some(wait.await)) };
                     // Children do not start before they are told that we are waiting.
@@ -137,6 +138,11 @@ impl Run<'_> {
                     if self.memory.lock().corrections.take_due() {
                         return Ok(None);
                     }
+                }
+                // Only now, or a commit would have every healthy Kustomization write its status at once.
+                () = ready(()), if has_worker => {
+                    has_worker = false;
+                    self.pass.release_worker();
                 }
             }
         }
