@@ -24,12 +24,22 @@ pub(super) struct Issuers {
     client: reqwest::Client,
     google: String,
     /// Only issuers that a Receiver names get here.
-    keys: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Fetched>>>>>,
+    keys: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Known>>>>,
 }
 
-struct Fetched {
-    at: Instant,
-    keys: Result<Vec<Jwk>, String>,
+/// A fetch that fails leaves the keys alone, since anyone can cause one with a forged token.
+#[derive(Default)]
+struct Known {
+    keys: Option<(Instant, Vec<Jwk>)>,
+    last_fetch: Option<(Instant, Result<(), String>)>,
+}
+
+impl Known {
+    fn verifies(&self, jwt: &Jwt<'_>) -> bool {
+        self.keys
+            .as_ref()
+            .is_some_and(|(at, keys)| at.elapsed() < KEY_LIFE && jwt.is_signed_by(keys))
+    }
 }
 
 impl Issuers {
@@ -49,21 +59,20 @@ impl Issuers {
         audience: &str,
     ) -> Result<Value, String> {
         let slot = self.keys.lock().entry(issuer.to_owned()).or_default().clone();
-        let mut slot = slot.lock().await;
-        let verifies =
-            |fetched: &Fetched| fetched.keys.as_ref().is_ok_and(|keys| jwt.is_signed_by(keys));
-        let usable = |fetched: &Fetched| match fetched.at.elapsed() {
-            age if age < REFETCH_PAUSE => true,
-            age => age < KEY_LIFE && verifies(fetched),
-        };
-        let fetched = match slot.take().filter(usable) {
-            Some(fetched) => slot.insert(fetched),
-            None => slot.insert(Fetched { keys: self.fetch(issuer).await, at: Instant::now() }),
-        };
-        match &fetched.keys {
-            Err(error) => Err(format!("cannot get the keys of {issuer}: {error}")),
-            Ok(keys) if jwt.is_signed_by(keys) => jwt.into_claims(audience, Timestamp::now()),
-            Ok(_) => Err(format!("the token is not signed by {issuer}")),
+        let mut known = slot.lock().await;
+        let mut is_signed = known.verifies(&jwt);
+        if !is_signed
+            && known.last_fetch.as_ref().is_none_or(|(at, _)| at.elapsed() >= REFETCH_PAUSE)
+        {
+            let outcome =
+                self.fetch(issuer).await.map(|keys| known.keys = Some((Instant::now(), keys)));
+            known.last_fetch = Some((Instant::now(), outcome));
+            is_signed = known.verifies(&jwt);
+        }
+        match &known.last_fetch {
+            _ if is_signed => jwt.into_claims(audience, Timestamp::now()),
+            Some((_, Err(error))) => Err(format!("cannot get the keys of {issuer}: {error}")),
+            _ => Err(format!("the token is not signed by {issuer}")),
         }
     }
 
@@ -189,5 +198,12 @@ mod tests {
             let error = verify(token).await.unwrap_err();
             assert!(error.contains(problem), "{error}");
         }
+
+        // The issuer goes down, and a forged token asks for its keys again.
+        google.reply_with(|_| Reply::status(503));
+        let known = issuers.keys.lock()[&google.url()].clone();
+        known.lock().await.last_fetch = None;
+        assert!(verify(token(&other, "RS256", json!({}))).await.unwrap_err().contains("503"));
+        assert_eq!(verify(token(&key, "RS256", json!({}))).await, Ok(()));
     }
 }
