@@ -51,7 +51,7 @@ impl Options {
     }
 
     pub(crate) async fn connect(&self) -> Result<Cluster> {
-        let config = self.config().await?;
+        let config = weir_runtime::spare_loopback(self.config().await?);
         let address = config.cluster_url.to_string();
         let client = Client::try_from(config.clone())?;
         within(client.apiserver_version())

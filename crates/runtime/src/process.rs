@@ -6,7 +6,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, Options};
+use crate::{Error, Options, spare_loopback};
 
 /// What a controller gets from the process that hosts it, which may host others too.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ where
 
     let result = tokio::runtime::Runtime::new().map_err(setup).and_then(|tokio| {
         let result = tokio.block_on(async {
-            let host = Host::new(cluster(options.as_ref()).await?, on_signal()?);
+            let host = Host::new(spare_loopback(cluster(options.as_ref()).await?), on_signal()?);
             run(options, host).await
         });
         // A fetch or a build may still be busy on a blocking thread; its result is not needed.

@@ -1,8 +1,8 @@
 //! `create`, `reconcile` and `resume`, with real controllers.
 
-use weir_lab::{Component, GitServer, Object, Sandbox, node};
+use weir_lab::{Component, GitServer, MockServer, Object, Sandbox, node};
 
-use crate::{config_map, deployment, git_repository, kustomization, weir};
+use crate::{command_on, config_map, deployment, finish, git_repository, kustomization, weir};
 
 async fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new().await;
@@ -88,4 +88,14 @@ async fn create_ends_with_the_reason_that_a_source_gives() {
     let outcome =
         weir(&sandbox, &format!("create {} --branch absent --timeout 1h", repo.url())).await;
     outcome.exits(1).says(&["absent", "Check spec.url, spec.ref"]);
+}
+
+#[tokio::test]
+async fn a_cluster_on_this_machine_is_reached_without_the_proxy() {
+    let (sandbox, proxy) = (Sandbox::new().await, MockServer::start());
+    sandbox.controller(Component::Source).env("HTTPS_PROXY", proxy.url()).start().await;
+    let mut get = command_on(&sandbox, "get");
+    get.env("HTTPS_PROXY", proxy.url());
+    finish(get).await.exits(0);
+    assert!(proxy.requests().is_empty());
 }
