@@ -1,12 +1,7 @@
 //! One object's trouble stops no other.
 
-use clap::Parser;
-use kube::ResourceExt;
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
-use weir_api::kustomize::Kustomization;
 use weir_lab::{Component, GitServer, Lab, Object, Sandbox, eventually};
-use weir_runtime::{Controller, Host, Outcome, Pass, Reconciler, Runtime, Success};
 
 use crate::{config_map, git_repository, kustomization, with};
 
@@ -43,56 +38,4 @@ async fn an_object_that_cannot_be_decoded_stops_no_other() {
         sandbox.apply(app(name)).await;
         sandbox.wait_ready(&format!("Kustomization/{name}")).await;
     }
-}
-
-struct Fragile;
-
-impl Reconciler for Fragile {
-    type Object = Kustomization;
-
-    async fn reconcile(&self, pass: &mut Pass<Kustomization>) -> Outcome {
-        assert!(!pass.object().annotations().contains_key("panic"), "as the test asks");
-        Ok(Success::new("Succeeded", "done"))
-    }
-}
-
-#[derive(Parser)]
-struct Flags {
-    #[command(flatten)]
-    runtime: weir_runtime::Options,
-}
-
-/// No input is known to make a real reconciler panic, so this runs the shared runtime with one that does.
-#[tokio::test]
-async fn a_panic_fails_one_object_and_frees_its_worker() {
-    static ONE_WORKER: weir_runtime::Component = weir_runtime::Component {
-        name: "fragile",
-        field_manager: "fragile",
-        workers: 1,
-        gates: &[],
-    };
-    let sandbox = Sandbox::new().await;
-    let Flags { runtime: options } = Flags::parse_from([
-        "fragile",
-        "--metrics-addr=0",
-        "--health-addr=0",
-        "--watch-all-namespaces=false",
-        &format!("--runtime-namespace={}", sandbox.namespace()),
-    ]);
-    let shutdown = CancellationToken::new();
-    let host = Host::new(sandbox.user().config().await, shutdown.clone());
-    let runtime = Runtime::start(&ONE_WORKER, &options, None, host).await.unwrap();
-    Controller::<Kustomization>::new(&runtime).start::<Fragile>(Fragile);
-
-    let scenario = async {
-        let app = |name| kustomization(sandbox.namespace(), "repo", name);
-        sandbox.apply(with(app("first"), "metadata: {annotations: {panic: ''}}")).await;
-        sandbox.wait_for("Kustomization/first", |it| it.ready_message().contains("panicked")).await;
-        sandbox.apply(app("second")).await;
-        sandbox.wait_ready("Kustomization/second").await;
-        sandbox.apply(app("first")).await;
-        sandbox.wait_ready("Kustomization/first").await;
-        shutdown.cancel();
-    };
-    tokio::join!(runtime.run(), scenario).0.unwrap();
 }

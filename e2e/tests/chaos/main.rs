@@ -4,6 +4,7 @@
 mod faults;
 mod isolation;
 mod limits;
+mod runtime;
 mod secrets;
 
 use serde_json::{Value, json};
