@@ -11,6 +11,9 @@ use weir_lab::Component;
 
 use crate::cargo;
 
+/// More than source-controller needs for the last commit of a rollout.
+const ROLLOUT_BLOCKS: u64 = 24;
+
 #[derive(clap::Args)]
 pub(crate) struct Args {
     #[command(subcommand)]
@@ -57,6 +60,8 @@ enum Mode {
     Crashes,
     /// Answer each of kustomize-controller's writes of one rollout with an error in turn
     Refusals,
+    /// Let source-controller's disk run full at each block of one rollout in turn
+    FullDisk,
     /// Commit steadily, and see that nothing grows
     Soak {
         #[arg(default_value = "30m")]
@@ -99,6 +104,14 @@ pub(crate) async fn run(args: Args) -> Result<()> {
             let own = writes.filter(|(component, _)| *component == Component::Kustomize);
             let all = own.flat_map(|(_, count)| 1..=count);
             all.map(|nth| trial(format!("refusal-{nth}"), Plan::rollout().refusing(nth), false))
+                .collect()
+        }
+        Mode::FullDisk => {
+            let rooms = (0..ROLLOUT_BLOCKS).map(|blocks| blocks * 4096);
+            rooms
+                .map(|room| {
+                    trial(format!("room-{room}"), Plan::rollout().filling_disk(room), false)
+                })
                 .collect()
         }
         Mode::Soak { time } => return args.soak(time.to_std()).await,

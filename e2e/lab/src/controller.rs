@@ -10,7 +10,8 @@ use serde_json::Value;
 use crate::process::Restartable;
 use crate::scratch::serial;
 use crate::{
-    Metrics, Process, Sandbox, User, binary, eventually, free_port, http_client, scratch_dir,
+    Filler, Metrics, Process, Sandbox, User, binary, disk, eventually, free_port, http_client,
+    scratch_dir,
 };
 
 /// Which controller.
@@ -67,11 +68,19 @@ pub struct ControllerBuilder<'a> {
     args: Vec<String>,
     env: Vec<(OsString, OsString)>,
     user: Option<User>,
+    small_disk: bool,
 }
 
 impl<'a> ControllerBuilder<'a> {
     pub(crate) fn new(sandbox: &'a Sandbox, component: Component) -> Self {
-        Self { sandbox, component, args: Vec::new(), env: Vec::new(), user: None }
+        Self {
+            sandbox,
+            component,
+            args: Vec::new(),
+            env: Vec::new(),
+            user: None,
+            small_disk: false,
+        }
     }
 
     /// Adds `--flag` or `--flag=value`, in place of the lab's own value for that flag.
@@ -92,6 +101,12 @@ impl<'a> ControllerBuilder<'a> {
     /// Runs as this user, to test under RBAC.
     pub fn user(self, user: User) -> Self {
         Self { user: Some(user), ..self }
+    }
+
+    /// Puts its [directory](Controller::dir) on a disk that [can be filled](Controller::fill_disk), and
+    /// that is empty at each start. Only the controller sees it.
+    pub fn on_small_disk(self) -> Self {
+        Self { small_disk: true, ..self }
     }
 
     /// Watches every namespace. On the shared control plane, use [`sharded`](Self::sharded) instead.
@@ -129,7 +144,10 @@ impl<'a> ControllerBuilder<'a> {
             receiver: free_port(),
         };
 
-        let mut command = isolated(binary(name));
+        let mut command = match self.small_disk {
+            true => disk::command(&dir, &binary(name)),
+            false => isolated(binary(name)),
+        };
         command.current_dir(&dir).env("HOME", &dir).env("TMPDIR", &dir).env("HOSTNAME", &instance);
         command.env("KUBECONFIG", user.kubeconfig()).env("RUNTIME_NAMESPACE", sandbox.namespace());
         for (flag, value) in self.default_flags(&ports, &dir) {
@@ -229,6 +247,11 @@ impl Controller {
     /// The `--storage-path` of source-controller.
     pub fn storage_path(&self) -> PathBuf {
         self.0.dir.join("storage")
+    }
+
+    /// Leaves only `room` bytes on its [small disk](ControllerBuilder::on_small_disk).
+    pub fn fill_disk(&self, room: u64) -> Filler {
+        Filler::new(self.process().pid(), self.dir(), room)
     }
 
     /// The present process, for signals and exit statuses.

@@ -37,6 +37,7 @@
 mod background;
 mod cluster;
 mod controller;
+mod disk;
 mod metrics;
 mod ports;
 mod process;
@@ -56,6 +57,7 @@ pub use self::cluster::{
     User, node,
 };
 pub use self::controller::{Component, Controller, ControllerBuilder, isolated};
+pub use self::disk::Filler;
 pub use self::metrics::Metrics;
 pub use self::ports::free_port;
 pub use self::process::{Process, run};

@@ -19,6 +19,8 @@ pub(super) enum Disruption {
     WipeStorage,
     /// Lasts until source-controller has tried to store the commit.
     BlockStorage,
+    /// Leaves that many bytes on source-controller's disk, until it has stored the commit or failed to.
+    FillDisk(u64),
     /// Lasts until the standby has taken over and got to work.
     PauseLeader,
     RestartApiServer,
@@ -113,6 +115,12 @@ impl Plan {
         self
     }
 
+    /// Leaves source-controller only `room` bytes of disk for the last commit.
+    pub fn filling_disk(mut self, room: u64) -> Self {
+        self.last().disruption = Some(Disruption::FillDisk(room));
+        self
+    }
+
     /// The [`rollout`](Self::rollout), with an invariant broken on purpose.
     pub fn sabotaged(sabotage: Sabotage) -> Self {
         let mut plan = Self { sabotage: Some(sabotage), ..Self::rollout() };
@@ -127,6 +135,10 @@ impl Plan {
     pub fn undisturbed(mut self) -> Self {
         self.steps.iter_mut().for_each(|step| step.disruption = None);
         Self { fault_rate: 0.0, ..self }
+    }
+
+    pub(super) fn fills_disk(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.disruption, Some(Disruption::FillDisk(_))))
     }
 
     pub(super) fn has(&self, disruption: Disruption) -> bool {

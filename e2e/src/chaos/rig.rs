@@ -34,6 +34,15 @@ const ELECTION: [&str; 4] = [
     "--leader-election-retry-period=1s",
 ];
 
+#[derive(Default)]
+pub(super) struct Needs {
+    pub(super) root_waits: bool,
+    /// A second kustomize-controller.
+    pub(super) standby: bool,
+    /// For source-controller.
+    pub(super) small_disk: bool,
+}
+
 pub(super) struct Member {
     pub(super) component: Component,
     pub(super) controller: Controller,
@@ -51,7 +60,8 @@ pub(super) struct Rig {
 }
 
 impl Rig {
-    pub(super) async fn start(lab: &Lab, mut rng: Rng, root_waits: bool, standby: bool) -> Self {
+    pub(super) async fn start(lab: &Lab, mut rng: Rng, needs: Needs) -> Self {
+        let Needs { root_waits, standby, small_disk } = needs;
         let (pipeline, journal) = (Pipeline::new(Sandbox::on(lab).await), Journal::default());
         let sandbox = &pipeline.sandbox;
         widgets::install(sandbox).await;
@@ -65,6 +75,9 @@ impl Rig {
                 sandbox.controller(component).env("KUBECONFIG", &proxy.kubeconfig).args(RETRIES);
             if component == Component::Kustomize {
                 controller = controller.args(TIMERS).args(ELECTION.into_iter().filter(|_| standby));
+            }
+            if component == Component::Source && small_disk {
+                controller = controller.on_small_disk();
             }
             members.push(Member { component, controller: controller.spawn(), proxy });
         }

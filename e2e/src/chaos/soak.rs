@@ -10,7 +10,7 @@ use weir_lab::Lab;
 
 use super::checks::Check;
 use super::history::Author;
-use super::rig::{Member, Rig};
+use super::rig::{Member, Needs, Rig};
 use super::trial::{Report, conclude, rest, settle};
 
 const BETWEEN_COMMITS: Duration = Duration::from_secs(3);
@@ -35,7 +35,8 @@ pub struct Soak {
 pub async fn run(time: Duration) -> Soak {
     let mut rng = Rng::with_seed(0);
     let mut author = Author::new(rng.fork());
-    let mut rig = Rig::start(&Lab::shared().await, rng, true, false).await;
+    let needs = Needs { root_waits: true, ..Needs::default() };
+    let mut rig = Rig::start(&Lab::shared().await, rng, needs).await;
     rig.push(&author.first()).await;
     settle(&rig).await;
 

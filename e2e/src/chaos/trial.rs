@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -10,12 +11,12 @@ use futures::FutureExt;
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use weir_lab::{Component, Lab, Signal, patience};
+use weir_lab::{Component, Filler, Lab, Object, Process, Signal, patience};
 
 use super::checks::{Check, Verdict, Violation};
 use super::plan::{Disruption, Pace, Plan, Step};
 use super::record::{OWNER, inventory};
-use super::rig::{Member, Rig};
+use super::rig::{Member, Needs, Rig};
 
 /// How long faults go on while a commit is left to settle. After that it must settle in peace.
 const STORM: Duration = Duration::from_secs(30);
@@ -75,8 +76,12 @@ pub async fn run(plan: &Plan) -> Report {
 async fn trial(plan: &Plan) -> Report {
     let is_private = plan.has(Disruption::RestartApiServer);
     let lab = if is_private { Lab::start().await } else { Lab::shared().await };
-    let standby = plan.has(Disruption::PauseLeader);
-    let mut rig = Rig::start(&lab, Rng::with_seed(plan.seed), plan.root_waits, standby).await;
+    let needs = Needs {
+        root_waits: plan.root_waits,
+        standby: plan.has(Disruption::PauseLeader),
+        small_disk: plan.fills_disk(),
+    };
+    let mut rig = Rig::start(&lab, Rng::with_seed(plan.seed), needs).await;
 
     let mut report = Report::default();
     for (index, step) in plan.steps.iter().enumerate() {
@@ -105,20 +110,13 @@ async fn trial(plan: &Plan) -> Report {
 
 /// Returns false if the commit should have settled and did not.
 async fn take(rig: &mut Rig, Step { commit, disruption, pace }: &Step) -> bool {
-    let paused = match disruption {
+    let lasting = match disruption {
         Some(disruption) => disrupt(rig, *disruption).await,
         None => None,
     };
     let sha = rig.push(commit).await;
-    if let Some(process) = paused {
-        // It wakes into a world that has moved on.
-        let before = rig.writes(Component::Kustomize);
-        within(STORM, || rig.writes(Component::Kustomize) >= before + 3).await;
-        process.signal(Signal::CONT);
-    }
-    if *disruption == Some(Disruption::BlockStorage) {
-        advance(rig, Component::Source, 2).await;
-        rig.block_storage(false);
+    if let Some(lasting) = lasting {
+        lasting.end(rig, &sha).await;
     }
     match *pace {
         Pace::Writes(count) => {
@@ -130,8 +128,43 @@ async fn take(rig: &mut Rig, Step { commit, disruption, pace }: &Step) -> bool {
     }
 }
 
-/// Returns the process that it has paused, if any.
-async fn disrupt(rig: &Rig, disruption: Disruption) -> Option<std::sync::Arc<weir_lab::Process>> {
+/// A disruption that has to be ended.
+enum Lasting {
+    Pause(Arc<Process>),
+    Blockage,
+    FullDisk(Filler),
+}
+
+impl Lasting {
+    /// Waits until it has had its effect on the commit `sha`.
+    async fn end(self, rig: &Rig, sha: &str) {
+        match self {
+            Self::Pause(process) => {
+                // It wakes into a world that has moved on.
+                let before = rig.writes(Component::Kustomize);
+                within(STORM, || rig.writes(Component::Kustomize) >= before + 3).await;
+                process.signal(Signal::CONT);
+            }
+            Self::Blockage => {
+                advance(rig, Component::Source, 2).await;
+                rig.block_storage(false);
+            }
+            Self::FullDisk(_filler) => {
+                let is_stored = |it: &Value| it.text("/status/artifact/revision").ends_with(sha);
+                let is_told = |it: &Value| it.ready_message().contains("No space left on device");
+                let source = rig
+                    .sandbox()
+                    .wait_for("GitRepository/repo", |it| is_stored(it) || is_told(it))
+                    .await;
+                if is_told(&source) {
+                    rig.journal.fault("full disk", source.ready_message());
+                }
+            }
+        }
+    }
+}
+
+async fn disrupt(rig: &Rig, disruption: Disruption) -> Option<Lasting> {
     match disruption {
         Disruption::Crash(component, nth) => {
             for Member { controller, proxy, .. } in rig.all(component) {
@@ -152,6 +185,11 @@ async fn disrupt(rig: &Rig, disruption: Disruption) -> Option<std::sync::Arc<wei
         Disruption::BlockStorage => {
             rig.journal.fault("unwritable storage", "");
             rig.block_storage(true);
+            return Some(Lasting::Blockage);
+        }
+        Disruption::FillDisk(room) => {
+            let source = rig.all(Component::Source).next()?;
+            return Some(Lasting::FullDisk(source.controller.fill_disk(room)));
         }
         Disruption::RestartApiServer => {
             rig.journal.fault("API server restart", "");
@@ -162,7 +200,7 @@ async fn disrupt(rig: &Rig, disruption: Disruption) -> Option<std::sync::Arc<wei
             rig.journal.fault("paused leader", leader.controller.user());
             let process = leader.controller.process();
             process.signal(Signal::STOP);
-            return Some(process);
+            return Some(Lasting::Pause(process));
         }
     }
     None
