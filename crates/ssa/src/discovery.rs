@@ -177,12 +177,29 @@ impl Served {
     }
 
     /// The items of a list, one at a time, with the type that those of built-in kinds lack.
-    pub(crate) fn unlist(&self, page: &Page) -> impl Iterator<Item = Value> {
-        page.items.iter().flatten().filter_map(|item| {
-            let mut object: Map<_, _> = serde_json::from_str(item.get()).ok()?;
+    pub(crate) fn unlist(&self, page: &Page) -> impl Iterator<Item = Result<Value, Fault>> {
+        page.items.iter().flatten().map(|item| {
+            let mut object: Map<_, _> = serde_json::from_str(item.get())
+                .map_err(|_| Fault::transient("an item of the list is too deep, or no object"))?;
             object.insert("apiVersion".to_owned(), self.api.api_version.as_str().into());
             object.insert("kind".to_owned(), self.api.kind.as_str().into());
-            Some(object.into())
+            Ok(object.into())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+
+    #[test]
+    fn an_item_that_cannot_be_read_is_not_taken_for_absent() {
+        let served = Served { api: ApiResource::erase::<ConfigMap>(&()), namespaced: true };
+        let deep = format!(r#"{{"a": {}{}}}"#, "[".repeat(200), "]".repeat(200));
+        let page = serde_json::from_str(&format!(r#"{{"items": [{{}}, {deep}, 1]}}"#)).unwrap();
+        let read: Vec<_> = served.unlist(&page).map(|item| item.is_ok()).collect();
+        assert_eq!(read, [true, false, false]);
     }
 }

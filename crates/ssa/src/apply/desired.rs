@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{normalize::normalize, pointer::Pointer, redact::redact, schema::name_fields};
 use crate::{
@@ -23,13 +23,20 @@ pub(super) struct Desired<Body = Value> {
     pub warnings: Vec<String>,
 }
 
-/// What names an object. It can be read even if the rest cannot.
-#[derive(Default, Deserialize)]
+/// What names an object whose whole cannot be read.
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Head {
-    api_version: Value,
-    kind: Value,
-    metadata: Value,
+    api_version: String,
+    kind: String,
+    metadata: Name,
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default)]
+struct Name {
+    namespace: String,
+    name: String,
 }
 
 /// A kind that a CRD in the set defines.
@@ -87,21 +94,26 @@ impl Desired {
     /// `number` is the object's place in its set, for want of a name.
     fn read(object: &impl Serialize, number: usize) -> Result<Self, Box<Failure>> {
         let json = serde_json::to_string(object).unwrap_or_default();
-        let head: Head = serde_json::from_str(&json).unwrap_or_default();
-        let (group, version) = split_api_version(text(&head.api_version));
-        let (kind, meta) = (text(&head.kind), &head.metadata);
+        let parsed = serde_json::from_str::<Value>(&json);
+        let is_too_deep = parsed.is_err();
+        let body = parsed.unwrap_or_else(|_| json!(serde_json::from_str::<Head>(&json).ok()));
+        let (group, version) = split_api_version(text(&body["apiVersion"]));
+        let (kind, meta) = (text(&body["kind"]), &body["metadata"]);
         let id = ObjectId::new(group, kind, text(&meta["namespace"]), text(&meta["name"]));
 
         let parts = [("apiVersion", version), ("kind", kind), ("metadata.name", id.name())];
-        if let Some((field, _)) = parts.into_iter().find(|(_, value)| value.is_empty()) {
-            let message = format!("{field} of object {number} must be a string");
-            let fault = Fault { fields: vec![field.to_owned()], ..Fault::invalid(message) };
-            return Err(fault.at(&id, Step::Validate).into());
-        }
-        let body = serde_json::from_str(&json).map_err(|_| {
-            Fault::invalid("it nests deeper than the limit of 127").at(&id, Step::Validate)
-        })?;
-        Ok(Self { id, version: version.to_owned(), warnings: Vec::new(), body })
+        let missing = parts.iter().find(|(_, value)| value.is_empty()).map(|(field, _)| *field);
+        let fault = match missing {
+            Some(field) => {
+                let message = format!("{field} of object {number} must be a string");
+                Fault { fields: vec![field.to_owned()], ..Fault::invalid(message) }
+            }
+            None if is_too_deep => Fault::invalid("it nests deeper than the limit of 127"),
+            None => {
+                return Ok(Self { id, version: version.to_owned(), warnings: Vec::new(), body });
+            }
+        };
+        Err(fault.at(&id, Step::Validate).into())
     }
 
     pub(super) fn pack(self) -> Desired<Packed> {
@@ -140,8 +152,8 @@ impl Manager {
     /// object of a kind that is unknown keeps the namespace of its manifest.
     ///
     /// # Errors
-    /// For objects that lack an API version, a kind or a name, and for those that have a namespace
-    /// if their group cannot be discovered, since that namespace may be a stray one.
+    /// For objects that lack an API version, a kind or a name, or that nest more than 127 deep. Also
+    /// for those that have a namespace if their group cannot be discovered, since it may be a stray one.
     pub fn identify(
         &self,
         objects: impl IntoIterator<Item: Serialize>,

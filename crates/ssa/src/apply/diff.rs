@@ -67,8 +67,8 @@ impl Manager {
     /// but writes nothing.
     ///
     /// # Errors
-    /// For objects that lack an API version, a kind or a name. Those that the server rejects, or
-    /// whose group cannot be discovered, are in the result.
+    /// For objects that lack an API version, a kind or a name, or that nest more than 127 deep. Those
+    /// that the server rejects, or whose group cannot be discovered, are in the result.
     pub fn diff<'a>(
         &'a self,
         objects: impl IntoIterator<Item: Serialize>,

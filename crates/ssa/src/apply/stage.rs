@@ -154,7 +154,8 @@ impl Run<'_> {
         let page = self.manager.transport.list(url).await?;
         let pack =
             |object: Value| (text(&object["metadata"]["name"]).to_owned(), Packed::new(&object));
-        let mut by_name: HashMap<_, _> = served.unlist(&page).map(pack).collect();
+        let objects = served.unlist(&page).map(|object| object.map(pack));
+        let mut by_name = objects.collect::<Result<HashMap<_, _>, _>>()?;
         Ok(ids.into_iter().map(|id| (id.clone(), by_name.remove(id.name()))).collect())
     }
 }

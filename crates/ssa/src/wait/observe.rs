@@ -191,6 +191,7 @@ impl Observer {
                 page => page?,
             };
             for object in served.unlist(&page) {
+                let object = object?;
                 let name = text(&object["metadata"]["name"]).to_owned();
                 if let Some(object) = self.admit(&name, object) {
                     missing.remove(&name);
