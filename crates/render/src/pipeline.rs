@@ -10,7 +10,7 @@ use crate::root::Root;
 use crate::substitute::Substitution;
 use crate::{Error, Object, Origin, Rendered, Request, error};
 
-/// Fails with the problems of all objects, in the earliest step that has any.
+/// Fails with the problems of the spec, or else with those of all objects in the earliest step that has any.
 pub(crate) fn run<T>(
     request: &Request<'_>,
     mut keep: impl FnMut(Object) -> T,

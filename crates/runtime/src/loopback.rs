@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use http::Uri;
 
-/// `config`, without a proxy from the environment if its server is on loopback. A kubeconfig's own
-/// `proxy-url` stays, since it may be a tunnel to another machine's loopback.
+/// `config`, without a proxy from the environment if its server is on loopback. Any other proxy
+/// is the kubeconfig's `proxy-url` and stays, since it may be a tunnel to another machine's loopback.
 pub fn spare_loopback(mut config: kube::Config) -> kube::Config {
     let is_ambient = |proxy: &mut Uri| {
         let values = ["HTTPS_PROXY", "https_proxy"].map(|name| std::env::var(name).ok());

@@ -37,7 +37,8 @@ async fn files(sandbox: &Sandbox) -> BTreeMap<String, String> {
     );
     let mut files = BTreeMap::new();
     read_files(&archive[..], Limits::default(), |file| {
-        _ = files.insert(file.path, String::from_utf8(file.bytes).unwrap())
+        files.insert(file.path, String::from_utf8(file.bytes).unwrap());
+        Ok(())
     })
     .unwrap();
     files
