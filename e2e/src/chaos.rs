@@ -20,6 +20,7 @@ mod trial;
 mod widgets;
 
 pub use self::checks::{Check, Violation};
-pub use self::faults::Sabotage;
+pub use self::faults::{Call, Sabotage};
 pub use self::plan::Plan;
+pub use self::proxy::Proxy;
 pub use self::trial::{Report, run};

@@ -58,7 +58,7 @@ enum Mode {
     },
     /// Crash a controller after each write of one rollout in turn
     Crashes,
-    /// Answer each of kustomize-controller's writes of one rollout with an error in turn
+    /// Answer each of kustomize-controller's requests of one rollout with an error in turn
     Refusals,
     /// Let source-controller's disk run full at each block of one rollout in turn
     FullDisk,
@@ -91,20 +91,24 @@ pub(crate) async fn run(args: Args) -> Result<()> {
                 .collect()
         }
         Mode::Crashes => {
-            let crashes = args.count_writes().await?.into_iter().flat_map(|(component, count)| {
-                (1..=count).map(move |nth| {
-                    let plan = Plan::rollout().crashing(component, nth);
-                    trial(format!("{}-write-{nth}", component.name()), plan, false)
-                })
-            });
+            let crashes =
+                args.undisturbed().await?.writes.into_iter().flat_map(|(component, count)| {
+                    (1..=count).map(move |nth| {
+                        let plan = Plan::rollout().crashing(component, nth);
+                        trial(format!("{}-write-{nth}", component.name()), plan, false)
+                    })
+                });
             crashes.collect()
         }
         Mode::Refusals => {
-            let writes = args.count_writes().await?.into_iter();
-            let own = writes.filter(|(component, _)| *component == Component::Kustomize);
-            let all = own.flat_map(|(_, count)| 1..=count);
-            all.map(|nth| trial(format!("refusal-{nth}"), Plan::rollout().refusing(nth), false))
-                .collect()
+            let Report { writes, reads, .. } = args.undisturbed().await?;
+            let own = writes.into_iter().filter(|(it, _)| *it == Component::Kustomize);
+            let writes = own.flat_map(|(_, count)| 1..=count).map(|nth| {
+                trial(format!("write-{nth}"), Plan::rollout().refusing_write(nth), false)
+            });
+            let reads = (1..=reads)
+                .map(|nth| trial(format!("read-{nth}"), Plan::rollout().refusing_read(nth), false));
+            writes.chain(reads).collect()
         }
         Mode::FullDisk => {
             let rooms = (0..ROLLOUT_BLOCKS).map(|blocks| blocks * 4096);
@@ -120,10 +124,10 @@ pub(crate) async fn run(args: Args) -> Result<()> {
 }
 
 impl Args {
-    async fn count_writes(&self) -> Result<Vec<(Component, usize)>> {
+    async fn undisturbed(&self) -> Result<Report> {
         let report = chaos::run(&Plan::rollout()).await;
         ensure!(self.tell("rollout", &report)?, "the rollout fails even undisturbed");
-        Ok(report.writes)
+        Ok(report)
     }
 
     async fn run_all(&self, trials: Vec<Trial>) -> Result<()> {

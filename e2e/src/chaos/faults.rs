@@ -10,7 +10,7 @@ use super::checks::Check;
 
 /// A request, as far as faults and checks care.
 #[derive(Clone, Debug)]
-pub(super) struct Call {
+pub struct Call {
     pub(super) method: Method,
     pub(super) uri: Uri,
 }
@@ -28,16 +28,23 @@ impl Call {
         self.has_param("dryRun=")
     }
 
-    pub(super) fn is_about(&self, plural: &str) -> bool {
-        self.uri.path().split('/').any(|segment| segment == plural)
+    /// Whether its path has this resource or name.
+    pub fn is_about(&self, subject: &str) -> bool {
+        self.uri.path().split('/').any(|segment| segment == subject)
     }
 
     /// Whether it changes state that a reconcile depends on.
     pub(super) fn is_write(&self) -> bool {
-        !(self.method.is_safe()
-            || self.is_dry_run()
-            || self.is_about("events")
-            || self.is_about("leases"))
+        !(self.method.is_safe() || self.is_dry_run() || self.is_aside())
+    }
+
+    /// Whether a reconcile depends on its answer, though it changes nothing.
+    pub fn is_read(&self) -> bool {
+        !(self.is_write() || self.is_aside())
+    }
+
+    fn is_aside(&self) -> bool {
+        self.is_about("events") || self.is_about("leases")
     }
 }
 

@@ -15,7 +15,9 @@ pub(super) enum Disruption {
     /// SIGKILL once the API server has carried out that many more writes, before the last is answered.
     Crash(Component, usize),
     /// kustomize-controller's nth write from now gets a 500.
-    Refuse(usize),
+    RefuseWrite(usize),
+    /// The same for a read, a watch or a dry run.
+    RefuseRead(usize),
     WipeStorage,
     /// Lasts until source-controller has tried to store the commit.
     BlockStorage,
@@ -81,19 +83,32 @@ impl Plan {
     /// Two commits and no faults. The second adds, changes, removes and moves objects, and renames a Kustomization.
     pub fn rollout() -> Self {
         use Kind::{ConfigMap, Secret, Widget};
-        let before = tree([
+        let mut before = tree([
             (
                 "shop",
                 &[(ConfigMap, "changed", "1"), (ConfigMap, "removed", "1"), (Widget, "moved", "1")],
             ),
             ("cart", &[(Widget, "rolled", "1"), (Widget, "held1", "1")]),
+            ("till", &[(ConfigMap, "raised", "1")]),
             ("old", &[(Secret, "inherited", "1")]),
         ]);
-        let after = tree([
-            ("shop", &[(ConfigMap, "changed", "2"), (ConfigMap, "added", "2")]),
+        let mut after = tree([
+            (
+                "shop",
+                &[
+                    (ConfigMap, "changed", "2"),
+                    (ConfigMap, "added", "2"),
+                    (ConfigMap, "raised", "1"),
+                ],
+            ),
             ("cart", &[(Widget, "rolled", "2"), (Widget, "moved", "1")]),
+            ("till", &[]),
             ("new", &[(Secret, "inherited", "1")]),
         ]);
+        // Unlike siblings, which race, it always gives an object up after the new owner has taken it.
+        for tree in [&mut before, &mut after] {
+            tree.apps.entry("till".into()).or_default().depends_on = Some("shop".into());
+        }
         let step = |tree, message: &str| Step {
             commit: Commit { message: message.to_owned(), tree },
             disruption: None,
@@ -110,8 +125,14 @@ impl Plan {
     }
 
     /// Refuses kustomize-controller's `nth` write for the last commit, once.
-    pub fn refusing(mut self, nth: usize) -> Self {
-        self.last().disruption = Some(Disruption::Refuse(nth));
+    pub fn refusing_write(mut self, nth: usize) -> Self {
+        self.last().disruption = Some(Disruption::RefuseWrite(nth));
+        self
+    }
+
+    /// The same for a read.
+    pub fn refusing_read(mut self, nth: usize) -> Self {
+        self.last().disruption = Some(Disruption::RefuseRead(nth));
         self
     }
 
@@ -167,7 +188,7 @@ impl Step {
 
 type Items<'a> = &'a [(Kind, &'a str, &'a str)];
 
-fn tree(apps: [(&str, Items<'_>); 3]) -> Tree {
+fn tree(apps: [(&str, Items<'_>); 4]) -> Tree {
     let item = |&(kind, name, value): &(Kind, &str, &str)| -> (Id, String) {
         (kind.named(name), value.to_owned())
     };

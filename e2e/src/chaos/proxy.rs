@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use fastrand::Rng;
 use futures::{StreamExt, stream};
 use http::{Method, Request, Response, header};
 use http_body_util::combinators::UnsyncBoxBody;
@@ -28,8 +29,8 @@ use super::widgets::SICK;
 
 type Body = UnsyncBoxBody<Bytes, io::Error>;
 
-pub(super) struct Proxy {
-    pub(super) kubeconfig: PathBuf,
+pub struct Proxy {
+    pub kubeconfig: PathBuf,
     shared: Arc<Shared>,
     _server: AbortOnDropHandle<()>,
 }
@@ -46,13 +47,45 @@ pub(super) struct State {
     pub(super) sabotage: Option<Sabotage>,
     /// Whom to kill, and at which length of `writes`.
     pub(super) crash: Option<(Controller, usize)>,
-    /// At which length of `writes` to refuse the next.
-    pub(super) refusal: Option<usize>,
+    /// A status code, and for which request.
+    refusal: Option<(u16, Pick)>,
     /// Those that the API server has carried out.
     pub(super) writes: Vec<Call>,
+    pub(super) reads: usize,
 }
 
+type Pick = Box<dyn FnMut(&Call) -> bool + Send>;
+
 impl Proxy {
+    /// One that lets everything through, until it is told to [`refuse`](Self::refuse).
+    pub async fn calm(user: &User) -> Self {
+        Self::start("", user, Dice { rng: Rng::new(), rate: 0.0 }, Journal::default()).await
+    }
+
+    /// Answers the `nth` request from now that `counts`, from 1, with a 500.
+    pub fn refuse(&self, nth: usize, counts: impl Fn(&Call) -> bool + Send + 'static) {
+        self.refuse_with(500, nth, counts);
+    }
+
+    pub fn refuse_with(
+        &self,
+        code: u16,
+        nth: usize,
+        counts: impl Fn(&Call) -> bool + Send + 'static,
+    ) {
+        let mut seen = 0;
+        let picks = move |call: &Call| {
+            seen += usize::from(counts(call));
+            seen == nth
+        };
+        self.state().refusal = Some((code, Box::new(picks)));
+    }
+
+    /// Whether the request that was to be refused has come.
+    pub fn has_refused(&self) -> bool {
+        self.state().refusal.is_none()
+    }
+
     pub(super) async fn start(
         name: &'static str,
         user: &User,
@@ -68,6 +101,7 @@ impl Proxy {
             crash: None,
             refusal: None,
             writes: Vec::new(),
+            reads: 0,
         });
         let shared = Arc::new(Shared { name, upstream, journal, state });
 
@@ -114,9 +148,9 @@ impl Shared {
 
         let (fault, sabotage) = {
             let mut state = self.state.lock();
-            let count = state.writes.len();
-            let due = state.refusal.take_if(|at| call.is_write() && *at <= count);
-            let planned = due.map(|_| RequestFault::Refuse(500));
+            state.reads += usize::from(call.is_read());
+            let due = state.refusal.take_if(|(_, picks)| picks(&call));
+            let planned = due.map(|(code, _)| RequestFault::Refuse(code));
             (planned.or_else(|| state.dice.for_request(&call)), state.sabotage)
         };
         match fault {
@@ -233,6 +267,7 @@ fn cut() -> io::Error {
 
 fn status(code: u16) -> Value {
     let reason = match code {
+        404 => "NotFound",
         409 => "Conflict",
         410 => "Expired",
         429 => "TooManyRequests",

@@ -153,6 +153,10 @@ impl Rig {
         self.all(component).map(|member| member.proxy.state().writes.len()).sum()
     }
 
+    pub(super) fn reads(&self, component: Component) -> usize {
+        self.all(component).map(|member| member.proxy.state().reads).sum()
+    }
+
     pub(super) fn set_fault_rate(&self, rate: f64) {
         self.members.iter().for_each(|member| member.proxy.state().dice.rate = rate);
     }

@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 use weir_lab::{Component, Filler, Lab, Object, Process, Signal, patience};
 
 use super::checks::{Check, Verdict, Violation};
+use super::faults::Call;
 use super::plan::{Disruption, Pace, Plan, Step};
 use super::record::{OWNER, inventory};
 use super::rig::{Member, Needs, Rig};
@@ -36,6 +37,8 @@ pub struct Report {
     pub cluster: BTreeMap<String, Value>,
     /// How many writes each controller made for the last commit.
     pub writes: Vec<(Component, usize)>,
+    /// How many reads kustomize-controller made for it.
+    pub reads: usize,
     /// The plan, the journal and each controller's log, by name.
     pub papers: Vec<(String, String)>,
 }
@@ -86,12 +89,14 @@ async fn trial(plan: &Plan) -> Report {
     let mut report = Report::default();
     for (index, step) in plan.steps.iter().enumerate() {
         let before = Component::ALL.map(|component| (component, rig.writes(component)));
+        let reads = rig.reads(Component::Kustomize);
         if index + 1 == plan.steps.len() {
             rig.all(Component::Kustomize).for_each(|it| it.proxy.state().sabotage = plan.sabotage);
         }
         rig.set_fault_rate(plan.fault_rate);
         let is_on_course = take(&mut rig, step).await;
         report.writes = before.map(|(it, before)| (it, rig.writes(it) - before)).to_vec();
+        report.reads = rig.reads(Component::Kustomize) - reads;
         if !is_on_course {
             report.violations = rig.judge(|evidence| evidence.unsettled());
             report
@@ -172,11 +177,11 @@ async fn disrupt(rig: &Rig, disruption: Disruption) -> Option<Lasting> {
                 state.crash = Some((controller.clone(), state.writes.len() + nth));
             }
         }
-        Disruption::Refuse(nth) => {
-            for Member { proxy, .. } in rig.all(Component::Kustomize) {
-                let mut state = proxy.state();
-                state.refusal = Some(state.writes.len() + nth - 1);
-            }
+        Disruption::RefuseWrite(nth) => {
+            rig.all(Component::Kustomize).for_each(|it| it.proxy.refuse(nth, Call::is_write));
+        }
+        Disruption::RefuseRead(nth) => {
+            rig.all(Component::Kustomize).for_each(|it| it.proxy.refuse(nth, Call::is_read));
         }
         Disruption::WipeStorage => {
             rig.journal.fault("wiped storage", "");

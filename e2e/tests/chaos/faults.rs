@@ -37,7 +37,7 @@ async fn a_crash_in_the_middle_of_a_rollout_converges() {
 /// The second write creates the successor of the Kustomization that goes with its folder.
 #[tokio::test(flavor = "multi_thread")]
 async fn a_parent_s_passing_failure_turns_no_removed_child_red() {
-    let report = chaos::run(&Plan::rollout().refusing(2)).await;
+    let report = chaos::run(&Plan::rollout().refusing_write(2)).await;
     assert_passed(&report);
     assert_eq!(report.faults["500"], 1);
 }
