@@ -36,10 +36,12 @@ pub(crate) fn awaited_parent(
         return None;
     }
     let failure = parent.current(READY).map(|ready| ready.reason.as_str());
-    let stumbled = matches!(
-        failure,
-        Some(reason::RECONCILIATION_FAILED | reason::PRUNE_FAILED | reason::FAILED)
-    );
+    // A failure stands until its retry is over, and that may be waiting for this very child.
+    let stumbled = !is_checking_health(&parent)
+        && matches!(
+            failure,
+            Some(reason::RECONCILIATION_FAILED | reason::PRUNE_FAILED | reason::FAILED)
+        );
     let awaited = match has_applied(&parent, artifact) {
         _ if parent.is_deleted() => {
             return parent.deletes_its_objects().then(|| Awaited::Working(parent.key()));
@@ -54,12 +56,14 @@ pub(crate) fn awaited_parent(
 
 /// Whether `kustomization` is done applying and pruning `artifact`, or has failed to.
 fn has_applied(kustomization: &Kustomization, artifact: &Artifact) -> bool {
-    let checking_health =
-        kustomization.current(HEALTHY).is_some_and(|c| c.status == ConditionStatus::Unknown);
     let has_verdict = kustomization.current(READY).is_some_and(|ready| {
         ready.status != ConditionStatus::Unknown && ready.reason != reason::DEPENDENCY_NOT_READY
     });
-    has_attempted(kustomization, artifact) && (checking_health || has_verdict)
+    has_attempted(kustomization, artifact) && (is_checking_health(kustomization) || has_verdict)
+}
+
+fn is_checking_health(kustomization: &Kustomization) -> bool {
+    kustomization.current(HEALTHY).is_some_and(|healthy| healthy.status == ConditionStatus::Unknown)
 }
 
 /// The parent, if it may have dropped `child` but be holding its prune.
@@ -153,6 +157,13 @@ mod tests {
         let graph = graph([child(), ks("parent").failed_at("2", reason::PRUNE_FAILED)]);
         let awaited = awaited_parent(&graph, &graph[&key("child")], &artifact("2"));
         assert_eq!(awaited, Some(Awaited::Stumbling(key("parent"))));
+    }
+
+    #[test]
+    fn a_retry_that_has_got_to_the_health_check_holds_no_child() {
+        let parent = ks("parent").failed_at("2", reason::PRUNE_FAILED);
+        let parent = parent.condition(HEALTHY, ConditionStatus::Unknown, reason::PROGRESSING);
+        assert!(!holds([child(), parent]));
     }
 
     #[test]
