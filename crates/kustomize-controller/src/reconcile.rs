@@ -28,6 +28,8 @@ use crate::{
 const RESTLESS: Backoff =
     Backoff { first: Duration::from_millis(10), limit: Duration::from_secs(30) };
 
+const SOON: Duration = Duration::from_millis(250);
+
 pub(crate) struct Run<'a> {
     pub(crate) cx: &'a Context,
     pub(crate) pass: &'a mut Pass<Kustomization>,
@@ -102,6 +104,7 @@ impl<'a> Run<'a> {
             reading: &|topic| self.cx.wakeups.subscribe(&self.key, topic),
         };
         let built = self.cx.builder.build(order, || self.pass.release_worker()).await;
+        let built = built.map_err(|unbuilt| unbuilt.failure);
 
         match &built {
             Err(failure) if failure.message.starts_with(PATH_NOT_FOUND) => {
@@ -211,6 +214,13 @@ impl<'a> Run<'a> {
             futures::join!(sign, pause);
             wakeups.wake(&key);
         })));
+    }
+
+    /// Starts another pass after a pause, which grows up to the interval, though this one succeeds.
+    pub(crate) fn come_back(&self) {
+        let backoff = Backoff { first: SOON, limit: self.object.spec.interval.into() };
+        let pause = backoff.delay(self.memory.lock().restless);
+        self.post_lookout(tokio::time::sleep(pause));
     }
 
     /// Wakes another Kustomization about an object that both have, once per revision, so that two

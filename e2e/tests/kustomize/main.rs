@@ -7,6 +7,7 @@ mod cost;
 mod decryption;
 mod deletion;
 mod dependencies;
+mod doubts;
 mod founding;
 mod handover;
 mod health;

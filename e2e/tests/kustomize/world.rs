@@ -5,6 +5,7 @@ use std::{fmt::Display, ops::Deref};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use serde_json::{Value, json};
+use weir_e2e::chaos::Proxy;
 use weir_lab::{Component, Controller, GitServer, Object, Repository, Sandbox, dedent, eventually};
 
 use crate::manifests::{Manifest, object};
@@ -31,6 +32,14 @@ impl World {
 
     pub(crate) async fn with_flags(flags: &[&str]) -> Self {
         Self::in_sandbox(Sandbox::new().await, flags).await
+    }
+
+    /// The proxy is between kustomize-controller and the API server.
+    pub(crate) async fn behind_proxy() -> (Self, Proxy) {
+        let sandbox = Sandbox::new().await;
+        let proxy = Proxy::calm(sandbox.user()).await;
+        let flag = format!("--kubeconfig={}", proxy.kubeconfig.display());
+        (Self::in_sandbox(sandbox, &[&flag]).await, proxy)
     }
 
     /// Every timer is an hour, so a test that passes was carried by wake-ups alone.

@@ -7,10 +7,14 @@ mod recent;
 mod remote;
 mod spool;
 
-use std::{hash::BuildHasher, sync::Arc, time::Duration};
+use std::{fmt::Display, hash::BuildHasher, sync::Arc, time::Duration};
 
 use prometheus::IntCounter;
-use weir_api::{Artifact, kustomize::Kustomization, reason};
+use weir_api::{
+    Artifact,
+    kustomize::{Kustomization, KustomizationSpec},
+    reason,
+};
 use weir_kustomize::RemoteLoader;
 use weir_render::{Decryption, Request};
 use weir_runtime::{Error, Failure, Runtime};
@@ -63,6 +67,23 @@ pub(crate) struct Order<'a> {
     pub(crate) reading: &'a (dyn Fn(Topic) + Sync),
 }
 
+/// Why there is no build.
+pub(crate) struct Unbuilt {
+    pub(crate) failure: Failure,
+    pub(crate) persistence: Persistence,
+}
+
+impl Unbuilt {
+    fn new(
+        spec: &KustomizationSpec,
+        reason: &'static str,
+        persistence: Persistence,
+        message: impl Display,
+    ) -> Self {
+        Self { failure: retry::failure(spec, reason, persistence, message), persistence }
+    }
+}
+
 impl Builder {
     pub(crate) fn new(runtime: &Runtime, options: &Options) -> Result<Self, Error> {
         let counter = |name: &str, help: &str| {
@@ -97,14 +118,13 @@ impl Builder {
         &self,
         order: Order<'_>,
         fetching: impl FnOnce(),
-    ) -> Result<Cached, Failure> {
+    ) -> Result<Cached, Unbuilt> {
         let Order { kustomization, artifact, previous, reading } = order;
-        let fail = |reason, persistence, message: String| {
-            retry::failure(&kustomization.spec, reason, persistence, message)
+        let fail = |reason, message: String| {
+            Unbuilt::new(&kustomization.spec, reason, Persistence::Transient, message)
         };
         let inputs = self.reader.read(kustomization, reading).await;
-        let inputs = inputs
-            .map_err(|message| fail(reason::BUILD_FAILED, Persistence::Transient, message))?;
+        let inputs = inputs.map_err(|message| fail(reason::BUILD_FAILED, message))?;
 
         let meta = &kustomization.metadata;
         let stamp = HASHER.hash_one((&artifact.digest, &meta.uid, meta.generation, inputs.version));
@@ -113,10 +133,11 @@ impl Builder {
         }
         let files =
             self.files(&kustomization.source(), artifact).await.map_err(|error| match error {
-                DownloadError::NotFound => {
-                    Failure::waiting(reason::ARTIFACT_FAILED, error, NOT_SERVED_RETRY)
-                }
-                _ => fail(reason::ARTIFACT_FAILED, Persistence::Transient, error.to_string()),
+                DownloadError::NotFound => Unbuilt {
+                    failure: Failure::waiting(reason::ARTIFACT_FAILED, error, NOT_SERVED_RETRY),
+                    persistence: Persistence::Transient,
+                },
+                _ => fail(reason::ARTIFACT_FAILED, error.to_string()),
             })?;
 
         let loader = self.remote_bases.clone().map(|bases| Arc::new(Loader::new(bases)));
@@ -155,14 +176,14 @@ struct Job {
 }
 
 impl Job {
-    fn run(self, mut inputs: Inputs) -> Result<Arc<Build>, Failure> {
+    fn run(self, mut inputs: Inputs) -> Result<Arc<Build>, Unbuilt> {
         inputs.variables.set_max_growth(self.limits.substitution_max_growth);
         let (key, spec) = (self.kustomization.key(), &self.kustomization.spec);
         let keys_version =
             inputs.keyring.as_ref().map(|keyring| keyring.version.to_string()).unwrap_or_default();
         let decryptor = inputs.keyring.map(Keyring::decryptor).transpose();
         let decryptor = decryptor.map_err(|error| {
-            retry::failure(spec, reason::BUILD_FAILED, Persistence::Transient, error)
+            Unbuilt::new(spec, reason::BUILD_FAILED, Persistence::Transient, error)
         })?;
         let remote = self.loader.clone().map(|loader| loader as Arc<dyn RemoteLoader>);
         let request = Request {
@@ -197,7 +218,7 @@ impl Job {
                 _ if fetched || reads_cluster => (reason::BUILD_FAILED, Persistence::Transient),
                 _ => (reason::BUILD_FAILED, Persistence::Lasting),
             };
-            retry::failure(spec, reason, persistence, error)
+            Unbuilt::new(spec, reason, persistence, error)
         })
     }
 }

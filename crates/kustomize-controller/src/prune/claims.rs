@@ -10,7 +10,7 @@ use k8s_openapi::api::authorization::v1::{
 };
 use kube::{Api, api::PostParams, discovery::Scope};
 use ssa::{Manager, ObjectId};
-use weir_runtime::within_deadline;
+use weir_runtime::{describe, within_deadline};
 
 use super::plan::Neighbour;
 
@@ -29,7 +29,10 @@ pub(super) async fn drop_unfounded(
         let allowed = match answers.get(&question) {
             Some(allowed) => *allowed,
             // In doubt, nothing is deleted.
-            None => may_write(tenant, &question).await.unwrap_or(true),
+            None => may_write(tenant, &question).await.unwrap_or_else(|cause| {
+                neighbour.doubt = Some(cause);
+                true
+            }),
         };
         answers.insert(question, allowed);
         if !allowed {
@@ -38,10 +41,9 @@ pub(super) async fn drop_unfounded(
     }
 }
 
-async fn may_write(tenant: &Manager, id: &ObjectId) -> Option<bool> {
-    let Some((resource, scope)) = tenant.resolve(id.group_kind()).await.ok()? else {
-        return Some(false);
-    };
+async fn may_write(tenant: &Manager, id: &ObjectId) -> Result<bool, String> {
+    let resolved = tenant.resolve(id.group_kind()).await.map_err(|error| error.to_string())?;
+    let Some((resource, scope)) = resolved else { return Ok(false) };
     let attributes = ResourceAttributes {
         verb: Some("patch".into()),
         group: Some(resource.group),
@@ -56,11 +58,7 @@ async fn may_write(tenant: &Manager, id: &ObjectId) -> Option<bool> {
     };
     let review = SelfSubjectAccessReview { spec, ..SelfSubjectAccessReview::default() };
     let reviews = Api::all(tenant.client().clone());
-    Some(
-        within_deadline(reviews.create(&PostParams::default(), &review))
-            .await
-            .ok()?
-            .status?
-            .allowed,
-    )
+    let review = within_deadline(reviews.create(&PostParams::default(), &review)).await;
+    let status = review.map_err(|error| describe(&error))?.status;
+    Ok(status.ok_or("an access review got no answer")?.allowed)
 }

@@ -10,6 +10,7 @@
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
@@ -22,22 +23,40 @@ use weir_runtime::Key;
 
 use crate::{
     Context,
-    build::{Build, DownloadError, Order, Unpacked},
+    build::{Build, DownloadError, Order, Unbuilt, Unpacked},
     graph::{
         Relations, dependencies::is_ready, has_attempted, kustomization_key, reachable,
         recorded_digest,
     },
+    retry::Persistence,
 };
 
 /// Bounds a chain of Kustomizations that make one another without end.
 const MAX_UNBORN: usize = 1000;
 
+/// For this long a failure that may pass is shared, so that a crowd of pruners does not repeat it.
+const SETBACK_SHARED: Duration = Duration::from_secs(1);
+
 /// The builds that were made for forecasts. They are kept with the artifact, for all who prune.
 #[derive(Default)]
 pub(crate) struct Forecasts(Mutex<HashMap<Key, Vec<Attempt>>>);
 
-/// A spec and its build, unless that failed.
-type Attempt = (KustomizationSpec, Arc<OnceCell<Option<Arc<Build>>>>);
+struct Attempt {
+    spec: KustomizationSpec,
+    result: Arc<OnceCell<Built>>,
+}
+
+type Built = Result<Arc<Build>, Setback>;
+
+#[derive(Clone)]
+enum Setback {
+    Lasting,
+    /// The build reads more than its files, so another may succeed.
+    Transient {
+        cause: String,
+        at: Instant,
+    },
+}
 
 pub(super) struct Prospect {
     pub(super) kustomization: Arc<Kustomization>,
@@ -45,6 +64,8 @@ pub(super) struct Prospect {
     pub(super) builds: Vec<Arc<Build>>,
     /// A build failed, so it may want more than these show.
     pub(super) is_broken: bool,
+    /// Why it failed, if it may not the next time.
+    pub(super) doubt: Option<String>,
 }
 
 pub(super) struct Forecast<'a> {
@@ -76,13 +97,20 @@ impl Forecast<'_> {
         for _ in 0..2 * self.known.len() + MAX_UNBORN {
             let Some(peer) = pending.pop() else { break };
             let build = self.build(&files, &peer).await;
-            let new =
-                || Prospect { kustomization: peer.clone(), builds: Vec::new(), is_broken: false };
+            let new = || Prospect {
+                kustomization: peer.clone(),
+                builds: Vec::new(),
+                is_broken: false,
+                doubt: None,
+            };
             let prospect = prospects.entry(peer.key()).or_insert_with(new);
             match build {
-                None => prospect.is_broken = true,
-                Some(build) if prospect.builds.iter().any(|seen| Arc::ptr_eq(seen, &build)) => {}
-                Some(build) => {
+                Err(Setback::Lasting) => prospect.is_broken = true,
+                Err(Setback::Transient { cause, .. }) => {
+                    (prospect.is_broken, prospect.doubt) = (true, Some(cause));
+                }
+                Ok(build) if prospect.builds.iter().any(|seen| Arc::ptr_eq(seen, &build)) => {}
+                Ok(build) => {
                     pending.extend(
                         self.children(&peer, &build)
                             .into_iter()
@@ -147,7 +175,7 @@ impl Forecast<'_> {
         manifests.filter_map(|object| object.decode().ok()).filter(counts).map(Arc::new).collect()
     }
 
-    async fn build(&self, files: &Unpacked, peer: &Arc<Kustomization>) -> Option<Arc<Build>> {
+    async fn build(&self, files: &Unpacked, peer: &Arc<Kustomization>) -> Built {
         let attempt = files.forecasts.attempt(peer);
         let build = async || {
             let previous = self
@@ -157,21 +185,31 @@ impl Forecast<'_> {
                 .and_then(|memory| memory.lock().build.clone());
             let order =
                 Order { kustomization: peer, artifact: self.artifact, previous, reading: &|_| {} };
-            self.context.builder.build(order, || {}).await.ok().map(|cached| cached.build)
+            match self.context.builder.build(order, || {}).await {
+                Ok(cached) => Ok(cached.build),
+                Err(Unbuilt { persistence: Persistence::Lasting, .. }) => Err(Setback::Lasting),
+                Err(Unbuilt { failure, .. }) => {
+                    Err(Setback::Transient { cause: failure.message, at: Instant::now() })
+                }
+            }
         };
         attempt.get_or_init(build).await.clone()
     }
 }
 
 impl Forecasts {
-    fn attempt(&self, peer: &Kustomization) -> Arc<OnceCell<Option<Arc<Build>>>> {
+    fn attempt(&self, peer: &Kustomization) -> Arc<OnceCell<Built>> {
         let mut all = self.0.lock();
         let attempts = all.entry(peer.key()).or_default();
-        if let Some((_, attempt)) = attempts.iter().find(|(spec, _)| *spec == peer.spec) {
-            return attempt.clone();
+        attempts.retain(|attempt| match attempt.result.get() {
+            Some(Err(Setback::Transient { at, .. })) => at.elapsed() < SETBACK_SHARED,
+            _ => true,
+        });
+        if let Some(attempt) = attempts.iter().find(|attempt| attempt.spec == peer.spec) {
+            return attempt.result.clone();
         }
-        let attempt = Arc::default();
-        attempts.push((peer.spec.clone(), Arc::clone(&attempt)));
-        attempt
+        let result = Arc::default();
+        attempts.push(Attempt { spec: peer.spec.clone(), result: Arc::clone(&result) });
+        result
     }
 }

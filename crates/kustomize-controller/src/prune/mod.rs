@@ -1,6 +1,7 @@
 //! Deletes the objects that have left the build.
 
 mod claims;
+mod definitions;
 mod forecast;
 mod mentions;
 mod neighbours;

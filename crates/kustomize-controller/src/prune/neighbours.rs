@@ -70,6 +70,7 @@ impl Survey<'_> {
                 may_want,
                 fate: self.fate(other),
                 credentials: credentials(other),
+                doubt: prospect.and_then(|prospect| prospect.doubt.clone()),
             }
         });
         let others = others

@@ -19,6 +19,8 @@ pub(crate) struct Neighbour {
     pub(crate) fate: Fate,
     /// The ServiceAccount that it acts as, and the Secret or ConfigMap that it connects with.
     pub(crate) credentials: Vec<ObjectId>,
+    /// A failure that may have made it seem to want more than it does.
+    pub(crate) doubt: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -162,7 +164,7 @@ fn hold(id: &ObjectId, facts: &Facts<'_>) -> Option<Hold> {
     let mut going =
         facts.neighbours.iter().filter(|neighbour| neighbour.fate != Fate::Stays && facts.patient);
     let contains = |neighbour: &&Neighbour| match facts.defined_kinds.get(id) {
-        Some(kind) => neighbour.wants.iter().any(|wanted| wanted.group_kind() == kind),
+        Some(kind) => neighbour.wants_kind(kind),
         None => {
             is_namespace(id)
                 && neighbour.wants.iter().any(|wanted| wanted.namespace() == Some(id.name()))
@@ -185,6 +187,10 @@ fn hold(id: &ObjectId, facts: &Facts<'_>) -> Option<Hold> {
 }
 
 impl Neighbour {
+    pub(super) fn wants_kind(&self, kind: &ssa::GroupKind) -> bool {
+        self.wants.iter().any(|wanted| wanted.group_kind() == kind)
+    }
+
     fn wants_object(&self, id: &ObjectId) -> bool {
         // A forecast is not checked against the cluster, so a cluster-scoped object may have a
         // stray namespace in it.
@@ -282,9 +288,9 @@ mod tests {
         Neighbour {
             key: other(),
             wants,
-            may_want: BTreeSet::new(),
             fate,
             credentials: vec![id("team_deployer__ServiceAccount")],
+            ..Neighbour::default()
         }
     }
 

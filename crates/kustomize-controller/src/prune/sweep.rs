@@ -13,6 +13,7 @@ use weir_runtime::{Key, Notice};
 
 use super::{
     claims,
+    definitions::defined_kinds,
     forecast::{Forecast, Prospect},
     mentions::mentioned,
     neighbours::Survey,
@@ -63,11 +64,11 @@ pub(crate) struct Swept {
 
 impl Decision {
     pub(crate) fn fate(&self, key: &Key) -> Fate {
-        self.neighbours
-            .iter()
-            .find(|neighbour| neighbour.key == *key)
-            .map(|neighbour| neighbour.fate)
-            .unwrap_or_default()
+        self.neighbour(key).map(|neighbour| neighbour.fate).unwrap_or_default()
+    }
+
+    fn neighbour(&self, key: &Key) -> Option<&Neighbour> {
+        self.neighbours.iter().find(|neighbour| neighbour.key == *key)
     }
 }
 
@@ -98,10 +99,11 @@ impl Run<'_> {
             }
         }
 
+        let defined = defined_kinds(&sweep.access.manager, &sweep.stale, &mut neighbours).await;
         let facts = Facts {
             neighbours: &neighbours,
             own_namespace: self.object.target().is_none().then(|| self.cx.runtime.namespace()),
-            defined_kinds: &defined_kinds(sweep, &neighbours).await,
+            defined_kinds: &defined,
             rolling_out: sweep.rolling_out,
             patient: sweep.patience.is_some(),
         };
@@ -191,8 +193,13 @@ impl Run<'_> {
             checked.iter().filter(is_released).map(|deletion| &deletion.id).collect();
 
         let held: Vec<_> = held.iter().filter(|(id, _)| !released.contains(id)).cloned().collect();
-        for other in held.iter().filter_map(|(_, hold)| hold.neighbour()).collect::<BTreeSet<_>>() {
-            self.follow_neighbour(decision, other);
+        let holders: BTreeSet<_> = held.iter().filter_map(|(_, hold)| hold.neighbour()).collect();
+        holders.iter().for_each(|other| self.follow_neighbour(decision, other));
+        // No watch tells when a request that failed would succeed.
+        let doubt = holders.iter().find_map(|other| decision.neighbour(other)?.doubt.clone());
+        if let Some(error) = doubt.or_else(|| checked.failures().next().map(ToString::to_string)) {
+            tracing::warn!(error, "cannot tell whether stale objects are still wanted");
+            self.come_back();
         }
         for (id, hold) in &held {
             // One that has it in its inventory already has no reason of its own to run again.
@@ -259,32 +266,4 @@ impl Run<'_> {
             }
         }
     }
-}
-
-/// The kinds that stale CRDs define, of those that some neighbour wants.
-async fn defined_kinds(
-    sweep: &Sweep<'_>,
-    neighbours: &[Neighbour],
-) -> HashMap<ObjectId, ssa::GroupKind> {
-    let mut defined = HashMap::new();
-    for crd in &sweep.stale {
-        let Some((plural, group)) = crd.name().split_once('.').filter(|_| plan::is_crd(crd)) else {
-            continue;
-        };
-        let wanted = neighbours
-            .iter()
-            .flat_map(|neighbour| &neighbour.wants)
-            .filter(|id| id.group() == group);
-        let kinds: BTreeSet<_> = wanted.map(ObjectId::group_kind).collect();
-        for kind in kinds {
-            // In doubt, the CRD counts as this kind's.
-            let resolved = sweep.access.manager.resolve(kind).await;
-            if resolved
-                .map_or(true, |found| found.is_some_and(|(resource, _)| resource.plural == plural))
-            {
-                defined.insert(crd.clone(), kind.clone());
-            }
-        }
-    }
-    defined
 }

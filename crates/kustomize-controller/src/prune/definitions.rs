@@ -1,0 +1,35 @@
+//! Tells which of the kinds that are in use a stale CRD would take with it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use ssa::{GroupKind, Manager, ObjectId};
+
+use super::plan::{Neighbour, is_crd};
+
+/// The kind that each `stale` CRD defines, if some neighbour wants objects of it.
+pub(super) async fn defined_kinds(
+    manager: &Manager,
+    stale: &[ObjectId],
+    neighbours: &mut [Neighbour],
+) -> HashMap<ObjectId, GroupKind> {
+    let mut defined = HashMap::new();
+    for crd in stale.iter().filter(|id| is_crd(id)) {
+        let Some((plural, group)) = crd.name().split_once('.') else { continue };
+        let wanted = neighbours.iter().flat_map(|neighbour| &neighbour.wants);
+        let wanted = wanted.filter(|id| id.group() == group);
+        let kinds: BTreeSet<_> = wanted.map(|id| id.group_kind().clone()).collect();
+        for kind in kinds {
+            match manager.resolve(&kind).await {
+                Ok(Some((resource, _))) if resource.plural == plural => {}
+                Ok(_) => continue,
+                // In doubt, the CRD counts as this kind's.
+                Err(error) => {
+                    let users = neighbours.iter_mut().filter(|it| it.wants_kind(&kind));
+                    users.for_each(|user| user.doubt = Some(error.to_string()));
+                }
+            }
+            defined.insert(crd.clone(), kind);
+        }
+    }
+    defined
+}
