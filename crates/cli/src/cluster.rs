@@ -8,7 +8,6 @@ use futures::future::try_join_all;
 use futures::stream::{BoxStream, StreamExt};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams, PostParams};
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Config};
 use serde_json::Value;
@@ -38,20 +37,15 @@ pub(crate) struct Options {
 
 impl Options {
     async fn config(&self) -> Result<Config> {
-        let choice = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Ok(match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &choice).await?
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&choice).await?,
-            (None, None) => Config::infer().await.map_err(|_| {
-                anyhow!("no usable kubeconfig: set KUBECONFIG, or pass --kubeconfig")
-            })?,
+        let (path, context) = (self.kubeconfig.as_deref(), self.context.as_deref());
+        weir_runtime::find_cluster(path, context).await.map_err(|error| match (path, context) {
+            (None, None) => anyhow!("no usable kubeconfig: set KUBECONFIG, or pass --kubeconfig"),
+            _ => error.into(),
         })
     }
 
     pub(crate) async fn connect(&self) -> Result<Cluster> {
-        let config = weir_runtime::spare_loopback(self.config().await?);
+        let config = self.config().await?;
         let address = config.cluster_url.to_string();
         let client = Client::try_from(config.clone())?;
         within(client.apiserver_version())

@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use url::{Host, Url};
+use url::Url;
+use weir_http::is_loopback;
 
 use crate::Error;
 
@@ -37,7 +38,7 @@ impl Environment {
 
     /// Whether a request may go to `url`.
     pub(crate) fn allows(&self, url: &Url) -> bool {
-        !self.isolated || is_loopback(url)
+        !self.isolated || url.host_str().is_some_and(is_loopback)
     }
 
     pub(crate) fn is_isolated(&self) -> bool {
@@ -58,15 +59,6 @@ impl Environment {
             .file(name)
             .await?
             .map(|token| String::from_utf8_lossy(token.trim_ascii()).into_owned()))
-    }
-}
-
-pub(crate) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        Some(Host::Domain(name)) => name == "localhost",
-        None => false,
     }
 }
 

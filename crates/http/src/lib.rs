@@ -7,6 +7,7 @@
 mod body;
 mod describe;
 mod error;
+mod loopback;
 mod mask;
 mod proxy;
 mod redirect;
@@ -19,6 +20,7 @@ mod tunnel;
 pub use body::{BodyError, LimitedBody, excerpt, read_body, read_excerpt};
 pub use describe::{describe, redact_url};
 pub use error::SettingsError;
+pub use loopback::is_loopback;
 pub use mask::Masker;
 pub use proxy::{Proxy, ProxyScheme};
 pub use redirect::follow;

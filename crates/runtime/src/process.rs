@@ -2,11 +2,10 @@
 
 use std::process::ExitCode;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, Options, spare_loopback};
+use crate::{Error, Options, find_cluster};
 
 /// What a controller gets from the process that hosts it, which may host others too.
 #[derive(Clone)]
@@ -37,8 +36,8 @@ where
 
     let result = tokio::runtime::Runtime::new().map_err(setup).and_then(|tokio| {
         let result = tokio.block_on(async {
-            let host = Host::new(spare_loopback(cluster(options.as_ref()).await?), on_signal()?);
-            run(options, host).await
+            let cluster = find_cluster(options.as_ref().kubeconfig.as_deref(), None).await?;
+            run(options, Host::new(cluster, on_signal()?)).await
         });
         // A fetch or a build may still be busy on a blocking thread; its result is not needed.
         tokio.shutdown_background();
@@ -51,16 +50,6 @@ where
             ExitCode::FAILURE
         }
     }
-}
-
-async fn cluster(options: &Options) -> Result<kube::Config, Error> {
-    let unusable = |error: &dyn std::error::Error| Error::Cluster(error.to_string());
-    let Some(path) = &options.kubeconfig else {
-        return kube::Config::infer().await.map_err(|error| unusable(&error));
-    };
-    let file = Kubeconfig::read_from(path).map_err(|error| unusable(&error))?;
-    let config = kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await;
-    config.map_err(|error| unusable(&error))
 }
 
 fn on_signal() -> Result<CancellationToken, Error> {

@@ -9,11 +9,11 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use url::{Position, Url};
+use weir_http::is_loopback;
 
 use super::sovereign::PrivateCloud;
 use crate::account::Principal;
 use crate::cluster::{Description, Location, parse_address};
-use crate::environment::is_loopback;
 use crate::token::from_epoch;
 use crate::{Cluster, Error, Identity, Login, Token, jwt};
 
@@ -40,7 +40,8 @@ impl Identity {
             Url::parse(&format!("{scheme}://{registry}/oauth2/exchange")).map_err(|_| foreign())
         };
         // As with Docker, a registry on loopback speaks plain HTTP.
-        let url = if is_loopback(&url("https")?) { url("http")? } else { url("https")? };
+        let secure = url("https")?;
+        let url = if secure.host_str().is_some_and(is_loopback) { url("http")? } else { secure };
 
         let principal = self.principal().await?;
         self.issue(&principal, &["acr", registry], async {
@@ -65,9 +66,11 @@ impl Identity {
     pub async fn key_vault_scope(&self, url: &Url) -> Result<String, Error> {
         let host = &url[Position::BeforeHost..Position::AfterPort];
         let scope = PrivateCloud::load(self.environment()).await?.key_vault_scope(host);
-        scope.filter(|_| url.scheme() == "https" || is_loopback(url)).ok_or_else(|| {
-            Error::invalid(format!("'{}://{host}' is not an Azure key vault", url.scheme()))
-        })
+        scope
+            .filter(|_| url.scheme() == "https" || url.host_str().is_some_and(is_loopback))
+            .ok_or_else(|| {
+                Error::invalid(format!("'{}://{host}' is not an Azure key vault", url.scheme()))
+            })
     }
 
     pub(crate) async fn aks_cluster(
