@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::future::try_join_all;
 use futures::stream::{BoxStream, StreamExt};
 use k8s_openapi::api::core::v1::Namespace;
@@ -147,24 +147,33 @@ impl Cluster {
     }
 
     pub(crate) async fn merge(&self, name: &Name, patch: Value) -> Result<()> {
-        self.patch(&name.kind.resource(), &name.namespace, &name.name, Patch::Merge(patch)).await
+        let resource = name.kind.resource();
+        let found = self.patch(&resource, &name.namespace, &name.name, Patch::Merge(patch)).await?;
+        ensure!(found, "{name} is not found");
+        Ok(())
     }
 
+    /// Returns false if there is no object to merge into.
     pub(crate) async fn patch(
         &self,
         resource: &ApiResource,
         namespace: &str,
         name: &str,
         patch: Patch<Value>,
-    ) -> Result<()> {
-        let force = matches!(patch, Patch::Apply(_));
-        let params =
-            PatchParams { field_manager: Some(MANAGER.into()), force, ..Default::default() };
-        let patched =
-            within(self.api(resource, Some(namespace)).patch(name, &params, &patch)).await?;
-        patched.map(drop).map_err(|error| {
-            anyhow!("cannot write {}/{namespace}/{name}: {}", resource.kind, cause(&error))
-        })
+    ) -> Result<bool> {
+        let is_apply = matches!(patch, Patch::Apply(_));
+        let params = PatchParams {
+            field_manager: Some(MANAGER.into()),
+            force: is_apply,
+            ..Default::default()
+        };
+        match within(self.api(resource, Some(namespace)).patch(name, &params, &patch)).await? {
+            Ok(_) => Ok(true),
+            Err(kube::Error::Api(status)) if status.code == 404 && !is_apply => Ok(false),
+            Err(error) => {
+                bail!("cannot write {}/{namespace}/{name}: {}", resource.kind, cause(&error))
+            }
+        }
     }
 
     pub(crate) async fn ensure_namespace(&self) -> Result<()> {

@@ -1,8 +1,9 @@
 //! `install`, `run` and `uninstall`, on a cluster of their own.
 
+use weir_e2e::chaos::Proxy;
 use weir_lab::{GitServer, Lab, Object, Process, Sandbox, documents};
 
-use crate::{Outcome, command, command_on, config_map, weir};
+use crate::{Outcome, command, command_on, config_map, finish, weir};
 
 #[test]
 fn export_prints_the_manifests_for_a_registry_and_a_namespace() {
@@ -50,8 +51,17 @@ async fn from_a_bare_cluster_to_a_synced_repository_and_back() {
     assert_eq!(sandbox.get("Deployment/source-controller").await["status"]["readyReplicas"], 1);
     weir(&sandbox, "run").await.exits(1).says(&["already runs"]);
     weir(&sandbox, "uninstall").await.exits(1).says(&["--yes"]);
-    weir(&sandbox, "uninstall --yes").await.exits(0);
-    assert!(!sandbox.exists("Deployment/source-controller").await);
+
+    // An object that is deleted between the list and its release stops nothing.
+    let source = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository,
+        metadata: {name: vanishing}, spec: {interval: 1h, url: 'https://git.test'}}";
+    sandbox.apply(source).await;
+    let proxy = Proxy::calm(sandbox.user()).await;
+    proxy.refuse_with(404, 1, |call| call.is_about("vanishing"));
+    let mut uninstall = command_on(&sandbox, "uninstall --yes");
+    uninstall.env("KUBECONFIG", &proxy.kubeconfig);
+    finish(uninstall).await.exits(0);
+    assert!(proxy.has_refused() && !sandbox.exists("Deployment/source-controller").await);
 
     weir(&sandbox, "install --crds-only").await.exits(0);
     let controllers = Process::spawn("weir", &mut command_on(&sandbox, "run"));
