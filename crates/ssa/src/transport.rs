@@ -152,7 +152,7 @@ impl Transport {
         }
         let body = serde_json::from_slice(&bytes).map_err(|error| match error.is_data() {
             // Its message would quote the answer, which may be a Secret.
-            true => Fault::transient("the answer is not a list of objects"),
+            true => Fault::transient("the answer is JSON of an unexpected shape"),
             false => Fault::transient(format!("the answer is not JSON: {error}")),
         })?;
         Ok(Answer { body, warnings: warnings(&head.headers) })

@@ -70,7 +70,7 @@ impl Desired<Packed> {
 
     /// Tools such as kustomize put a namespace on every kind that they do not know.
     pub(super) fn set_scope(&mut self, namespaced: bool) {
-        if !namespaced {
+        if !namespaced && self.id.namespace().is_some() {
             self.id.clear_namespace();
             let mut body = self.body.unpack();
             Pointer::new(["metadata", "namespace"]).remove(&mut body);

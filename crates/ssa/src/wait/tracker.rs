@@ -247,11 +247,13 @@ fn describe(tracked: &Tracked, suspects: Option<&Suspects>) -> ObjectStatus {
     let mut status =
         tracked.status.clone().unwrap_or_else(|| Status::new(State::Unknown, "not yet read"));
     let newest = tracked.newest.as_ref();
-    if let (Some(newest), Some(selector), Some(suspects)) = (newest, &tracked.pods, suspects)
-        && let Ok(workload) = newest.object.to_dynamic()
-    {
-        let its_own = suspects.values().filter(|pod| selector.matches(pod.labels()));
-        status = pod::explain(status, &workload, its_own);
+    if let (Some(newest), Some(selector), Some(suspects)) = (newest, &tracked.pods, suspects) {
+        let mut its_own = suspects.values().filter(|pod| selector.matches(pod.labels())).peekable();
+        if its_own.peek().is_some()
+            && let Ok(workload) = newest.object.to_dynamic()
+        {
+            status = pod::explain(status, &workload, its_own);
+        }
     }
     let terminating = newest.filter(|_| status.state == State::Terminating);
     ObjectStatus {
