@@ -40,6 +40,11 @@ impl Masker {
         }
     }
 
+    /// Whether [`mask`](Self::mask) would hide anything.
+    pub fn finds_any(&self, text: &str) -> bool {
+        self.needles.iter().any(|needle| occurrences(text, needle).next().is_some())
+    }
+
     /// The text with `*****` in place of each value.
     pub fn mask(&self, text: &str) -> String {
         let mut found: Vec<_> =

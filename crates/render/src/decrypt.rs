@@ -40,6 +40,10 @@ impl<'a> Decrypting<'a> {
         self.used_keys.get()
     }
 
+    pub(crate) fn has_plaintext(&self, text: &str) -> bool {
+        self.decryptor.is_some_and(|decryptor| decryptor.is_revealed_by(text))
+    }
+
     /// Everything that has been decrypted so far.
     pub(crate) fn plaintexts(&self) -> Masker {
         self.decryptor.map(Decryptor::masker).unwrap_or_default()

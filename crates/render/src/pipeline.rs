@@ -33,7 +33,8 @@ pub(crate) fn run<T>(
         let mut object = Object { value, origin, decrypted: false };
         undecrypted.extend(tree.decrypt(&mut object).err());
         if let Some(substitution) = substitution.as_mut().filter(|_| undecrypted.is_empty()) {
-            unsubstituted.extend(substitution.apply(&mut object, || tree.plaintexts()).err());
+            unsubstituted
+                .extend(substitution.apply(&mut object, |text| tree.has_plaintext(text)).err());
         }
         checksum.add(&object);
         if !finish::is_kustomization_file(&object) {

@@ -73,6 +73,11 @@ impl Decryptor {
         self.plaintexts.lock().clone()
     }
 
+    /// Whether `text` has a value that was decrypted so far.
+    pub fn is_revealed_by(&self, text: &str) -> bool {
+        self.plaintexts.lock().finds_any(text)
+    }
+
     fn convert(&self, file: &[u8], from: Format, to: Format) -> Result<Vec<u8>, Error> {
         if file.len() > MAX_FILE_SIZE {
             return Err(Error::new(format!(

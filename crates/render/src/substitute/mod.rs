@@ -43,7 +43,7 @@ impl<'v> Substitution<'v> {
     pub(crate) fn apply(
         &mut self,
         object: &mut Object,
-        plaintexts: impl FnOnce() -> Masker,
+        has_plaintext: impl Fn(&str) -> bool,
     ) -> Result<(), Problem> {
         let expander = &mut self.expander;
         if !is_affected(object) {
@@ -51,9 +51,8 @@ impl<'v> Substitution<'v> {
         }
         if object.decrypted {
             // A plaintext that is expanded is as secret as before.
-            let plaintexts = plaintexts();
             find(&object.value, &mut |text| {
-                let is_secret = text.contains('$') && plaintexts.mask(text) != text;
+                let is_secret = text.contains('$') && has_plaintext(text);
                 let expanded = is_secret.then(|| expander.expand(text).ok()).flatten();
                 expander.secrets.extend(expanded.map(|expanded| expanded.text));
                 false
