@@ -35,15 +35,21 @@ impl LimitedBody {
         Ok(Self { response, limit, left: limit })
     }
 
+    /// The next piece as it arrives, or `None` after the end.
+    pub async fn chunk(&mut self) -> Result<Option<Bytes>, BodyError> {
+        let chunk = self.response.chunk().await;
+        let chunk = chunk.map_err(|error| BodyError::Interrupted(describe(&error)))?;
+        let left = self.left.checked_sub(chunk.as_ref().map_or(0, Bytes::len));
+        self.left = left.ok_or(BodyError::TooLarge { limit: self.limit })?;
+        Ok(chunk)
+    }
+
     /// Reads until it has `enough` bytes, or to the end. After the end it gives none.
     pub async fn read(&mut self, enough: usize) -> Result<Bytes, BodyError> {
-        let interrupted = |error| BodyError::Interrupted(describe(&error));
         let mut piece = BytesMut::new();
         while piece.len() < enough
-            && let Some(chunk) = self.response.chunk().await.map_err(interrupted)?
+            && let Some(chunk) = self.chunk().await?
         {
-            let left = self.left.checked_sub(chunk.len());
-            self.left = left.ok_or(BodyError::TooLarge { limit: self.limit })?;
             piece.extend_from_slice(&chunk);
         }
         Ok(piece.freeze())

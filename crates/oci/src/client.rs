@@ -4,11 +4,12 @@ use reqwest::{Method, Response, header::LINK};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use url::Url;
+use weir_http::LimitedBody;
 
 use crate::{
     Credential, Descriptor, Digest, Error, Manifest, Repository, Tag,
     manifest::nullable,
-    session::{Session, parse, read},
+    session::{Session, parse, read, unread},
 };
 
 const INDEX: &str = "application/vnd.oci.image.index.v1+json";
@@ -142,17 +143,19 @@ impl Client {
         limit: u64,
         mut out: impl AsyncWrite + Unpin,
     ) -> Result<(), Error> {
-        let too_large = || Error::TooLarge { what: format!("blob {}", blob.digest), limit };
+        let what = format!("blob {}", blob.digest);
         if blob.size > limit {
-            return Err(too_large());
+            return Err(Error::TooLarge { what, limit });
         }
-        let mut response = self
+        let response = self
             .session
             .send(Method::GET, self.url(&format!("blobs/{}", blob.digest)), "*/*")
             .await?;
-        let (mut checker, mut left) = (blob.digest.checker(), limit);
-        while let Some(chunk) = response.chunk().await? {
-            left = left.checked_sub(chunk.len() as u64).ok_or_else(too_large)?;
+        let failed = |error| unread(&what, error);
+        let mut body =
+            LimitedBody::new(response, limit.try_into().unwrap_or(usize::MAX)).map_err(failed)?;
+        let mut checker = blob.digest.checker();
+        while let Some(chunk) = body.chunk().await.map_err(failed)? {
             checker.update(&chunk);
             out.write_all(&chunk).await.map_err(Error::Write)?;
         }

@@ -193,12 +193,16 @@ fn complaints(body: &[u8]) -> String {
 }
 
 pub(crate) async fn read(what: &str, response: Response, limit: usize) -> Result<Vec<u8>, Error> {
-    read_body(response, limit).await.map(Vec::from).map_err(|error| match error {
-        BodyError::TooLarge { .. } => {
+    read_body(response, limit).await.map(Vec::from).map_err(|error| unread(what, error))
+}
+
+pub(crate) fn unread(what: &str, error: BodyError) -> Error {
+    match error {
+        BodyError::TooLarge { limit } => {
             Error::TooLarge { what: what.to_owned(), limit: limit as u64 }
         }
         other => Error::Connection(format!("failed to read {what}: {other}")),
-    })
+    }
 }
 
 pub(crate) fn parse<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T, Error> {

@@ -10,7 +10,9 @@ use weir_api::{
 };
 use weir_artifact::{Digest, DigestWriter};
 use weir_helm::RepositoryUrl;
-use weir_http::{SecretData, Tls, Transport, describe, follow, read_body, redact_url};
+use weir_http::{
+    BodyError, LimitedBody, SecretData, Tls, Transport, describe, follow, read_body, redact_url,
+};
 
 use crate::{
     context::Context,
@@ -93,19 +95,22 @@ impl Server {
                 format!("cannot store the index: {why}"),
             )
         };
+        let unread = |why: BodyError| match why {
+            BodyError::TooLarge { .. } => failed(&format_args!(
+                "it is larger than the limit of {limit} bytes (--helm-index-max-size)"
+            )),
+            _ => failed(&why),
+        };
         let download = async {
             let url = self.url.resolve("index.yaml").map_err(invalid_url)?;
-            let mut response = self.get(url).await.map_err(|(_, why)| failed(&why))?;
+            let response = self.get(url).await.map_err(|(_, why)| failed(&why))?;
+            let mut body = LimitedBody::new(response, limit.try_into().unwrap_or(usize::MAX))
+                .map_err(unread)?;
             let mut out = tokio::fs::File::create(file).await.map_err(unwritable)?;
             let mut hasher =
                 DigestWriter::new(context.options.storage.artifact_digest_algo, io::sink());
-            while let Some(chunk) = response.chunk().await.map_err(|why| failed(&describe(&why)))? {
+            while let Some(chunk) = body.chunk().await.map_err(unread)? {
                 io::Write::write_all(&mut hasher, &chunk).map_err(unwritable)?;
-                if hasher.size() > limit {
-                    return Err(failed(&format_args!(
-                        "it is larger than the limit of {limit} bytes (--helm-index-max-size)"
-                    )));
-                }
                 out.write_all(&chunk).await.map_err(unwritable)?;
             }
             out.flush().await.map_err(unwritable)?;
