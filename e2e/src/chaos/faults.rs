@@ -34,7 +34,7 @@ impl Call {
     }
 
     /// Whether it changes state that a reconcile depends on.
-    pub(super) fn is_write(&self) -> bool {
+    pub fn is_write(&self) -> bool {
         !(self.method.is_safe() || self.is_dry_run() || self.is_aside())
     }
 

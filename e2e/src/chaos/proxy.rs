@@ -62,6 +62,11 @@ impl Proxy {
         Self::start("", user, Dice { rng: Rng::new(), rate: 0.0 }, Journal::default()).await
     }
 
+    /// Sends a controller through it.
+    pub fn flag(&self) -> String {
+        format!("--kubeconfig={}", self.kubeconfig.display())
+    }
+
     /// Answers the `nth` request from now that `counts`, from 1, with a 500.
     pub fn refuse(&self, nth: usize, counts: impl Fn(&Call) -> bool + Send + 'static) {
         self.refuse_with(500, nth, counts);

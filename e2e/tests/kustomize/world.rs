@@ -38,8 +38,7 @@ impl World {
     pub(crate) async fn behind_proxy() -> (Self, Proxy) {
         let sandbox = Sandbox::new().await;
         let proxy = Proxy::calm(sandbox.user()).await;
-        let flag = format!("--kubeconfig={}", proxy.kubeconfig.display());
-        (Self::in_sandbox(sandbox, &[&flag]).await, proxy)
+        (Self::in_sandbox(sandbox, &[&proxy.flag()]).await, proxy)
     }
 
     /// Every timer is an hour, so a test that passes was carried by wake-ups alone.
