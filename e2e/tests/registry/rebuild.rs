@@ -1,7 +1,7 @@
-//! Suspended sources that lose their files, as they do with their Pod.
+//! Suspended and stalled sources that lose their files, as they do with their Pod.
 
 use serde_json::{Value, json};
-use weir_lab::{Component, Object, Sandbox};
+use weir_lab::{Component, Object, Reply, Sandbox, eventually, http_client};
 
 use crate::fixtures::{
     ChartServer, Registry, apply, chart, download, package_chart, push_chart, ready,
@@ -62,4 +62,25 @@ async fn the_recorded_revision_is_rebuilt_although_upstream_has_moved_on() {
     controller.restart_with_empty_storage().await;
     let is_lost = |chart: &Value| chart.ready_message().contains("has changed since it was built");
     sandbox.wait_for("HelmChart/oci", is_lost).await;
+}
+
+#[tokio::test]
+async fn a_stalled_source_tries_until_it_has_its_file_back() {
+    let (sandbox, server) = (Sandbox::new().await, ChartServer::start());
+    let controller = sandbox.start(Component::Source).await;
+    server.publish(&[&package_chart("app", "1.0.0", &[])]);
+    ready(&sandbox, "HelmRepository/index", json!({ "url": server.url() })).await;
+    ready(&sandbox, "HelmChart/app", chart("HelmRepository/index", "app", json!({}))).await;
+    sandbox.patch("HelmChart/app", "spec: {version: 2.0.0}").await;
+    let stalled = sandbox.wait_for("HelmChart/app", |chart| chart.is("Stalled")).await;
+
+    server.script([Reply::status(500)]);
+    let file = controller.storage_path().join(stalled.text("/status/artifact/path"));
+    std::fs::remove_file(&file).unwrap();
+    let missed = http_client().get(stalled.text("/status/artifact/url")).send().await.unwrap();
+    assert_eq!(missed.status(), 404);
+    eventually("the file", || async { file.exists().then_some(()) }).await;
+    let is_restored = |chart: &Value| chart.is("Stalled") && chart.is("ArtifactInStorage");
+    download(&sandbox.wait_for("HelmChart/app", is_restored).await).await;
+    assert_eq!(server.downloads(".tgz"), 3);
 }

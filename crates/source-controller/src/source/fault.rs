@@ -59,6 +59,15 @@ impl Fault {
         Self { failure: self.failure.retry(Retry::Never), ..self }
     }
 
+    /// It does not stall while another try may mend `other`.
+    #[must_use]
+    pub(super) fn retried_for(mut self, other: &Self) -> Self {
+        if self.failure.retry == Retry::Never && other.failure.retry != Retry::Never {
+            self.failure.retry = Retry::Backoff;
+        }
+        self
+    }
+
     /// The listed artifact itself is not to be trusted: it is deleted, unlisted and not rebuilt.
     #[must_use]
     pub(crate) fn withdrawing(self) -> Self {

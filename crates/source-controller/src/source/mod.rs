@@ -12,7 +12,10 @@ mod reconcile;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use weir_api::{Artifact, Reconciled, condition::READY};
+use weir_api::{
+    Artifact, Reconciled,
+    condition::{ARTIFACT_IN_STORAGE, READY},
+};
 use weir_runtime::{Controller, Key, Queue, Store};
 
 pub(crate) use self::{
@@ -68,7 +71,11 @@ pub(crate) fn wake_on<S: SourceObject, K: Reconciled>(
 }
 
 fn is_ready(object: &impl Reconciled) -> bool {
-    object.status().is_some_and(|status| status.as_ref().conditions.is_true(READY))
+    holds(object, READY)
+}
+
+fn holds(object: &impl Reconciled, condition: &str) -> bool {
+    object.status().is_some_and(|status| status.as_ref().conditions.is_true(condition))
 }
 
 /// The sources of all kinds, as the server sees them.
@@ -105,8 +112,9 @@ impl<K: SourceObject> Shelf for Watched<K> {
     }
 
     fn repair(&self, key: &Key) {
-        // A failing object is retrying already, and downloads must not defeat its back-off.
-        if self.store.get(key).is_some_and(|object| is_ready(&*object)) {
+        // One that knows of the loss is retrying already, and downloads must not defeat its back-off.
+        let is_unaware = |object: &K| is_ready(object) || holds(object, ARTIFACT_IN_STORAGE);
+        if self.store.get(key).as_deref().is_some_and(is_unaware) {
             self.queue.wake(key);
         }
         self.keeper.look_at(key);

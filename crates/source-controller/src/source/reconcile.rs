@@ -61,7 +61,7 @@ impl<K: Kind> Reconciler for SourceReconciler<K> {
             Listed::Intact(artifact) if was_ready => Some(artifact.clone()),
             _ => None,
         };
-        let fault = match self.attempt(pass, Goal::Latest(current)).await {
+        let mut fault = match self.attempt(pass, Goal::Latest(current)).await {
             Ok((job, built)) => return Ok(self.succeed(pass, &job, built)),
             Err(Stop::Interrupted(failure)) => return Err(failure),
             Err(Stop::Fault(fault)) => fault,
@@ -70,10 +70,13 @@ impl<K: Kind> Reconciler for SourceReconciler<K> {
             _ if fault.withdraws => self.withdraw(pass).await,
             // A bad new revision must not cost the consumers the last good one as well.
             Listed::Lost(artifact) if !fault.failure.is_waiting() => {
-                if let Err(Stop::Interrupted(failure)) =
-                    self.attempt(pass, Goal::Recorded(artifact)).await
-                {
-                    return Err(failure);
+                match self.attempt(pass, Goal::Recorded(artifact)).await {
+                    Ok(_) => {}
+                    Err(Stop::Interrupted(failure)) => return Err(failure),
+                    Err(Stop::Fault(loss)) => {
+                        tracing::error!(error = %loss, "cannot rebuild the lost artifact");
+                        fault = fault.retried_for(&loss);
+                    }
                 }
             }
             _ => {}
