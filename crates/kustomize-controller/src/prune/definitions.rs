@@ -6,13 +6,13 @@ use ssa::{GroupKind, Manager, ObjectId};
 
 use super::plan::{Neighbour, is_crd};
 
-/// The kind that each `stale` CRD defines, if some neighbour wants objects of it.
+/// For each `stale` CRD, those of the kinds that neighbours want that it may define.
 pub(super) async fn defined_kinds(
     manager: &Manager,
     stale: &[ObjectId],
     neighbours: &mut [Neighbour],
-) -> HashMap<ObjectId, GroupKind> {
-    let mut defined = HashMap::new();
+) -> HashMap<ObjectId, Vec<GroupKind>> {
+    let mut defined = HashMap::<_, Vec<_>>::new();
     for crd in stale.iter().filter(|id| is_crd(id)) {
         let Some((plural, group)) = crd.name().split_once('.') else { continue };
         let wanted = neighbours.iter().flat_map(|neighbour| &neighbour.wants);
@@ -28,7 +28,7 @@ pub(super) async fn defined_kinds(
                     users.for_each(|user| user.doubt = Some(error.to_string()));
                 }
             }
-            defined.insert(crd.clone(), kind);
+            defined.entry(crd.clone()).or_default().push(kind);
         }
     }
     defined

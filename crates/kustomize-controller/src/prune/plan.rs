@@ -94,8 +94,8 @@ pub(crate) struct Facts<'a> {
     pub(crate) neighbours: &'a [Neighbour],
     /// Where Weir runs, if this is its cluster.
     pub(crate) own_namespace: Option<&'a str>,
-    /// The kind that each stale CRD defines, as far as that is known.
-    pub(crate) defined_kinds: &'a HashMap<ObjectId, ssa::GroupKind>,
+    /// The kind that each stale CRD defines or, in doubt, those that it may.
+    pub(crate) defined_kinds: &'a HashMap<ObjectId, Vec<ssa::GroupKind>>,
     /// Health checks have yet to pass.
     pub(crate) rolling_out: bool,
     /// There is still time to wait for Kustomizations that are on their way out.
@@ -164,7 +164,7 @@ fn hold(id: &ObjectId, facts: &Facts<'_>) -> Option<Hold> {
     let mut going =
         facts.neighbours.iter().filter(|neighbour| neighbour.fate != Fate::Stays && facts.patient);
     let contains = |neighbour: &&Neighbour| match facts.defined_kinds.get(id) {
-        Some(kind) => neighbour.wants_kind(kind),
+        Some(kinds) => kinds.iter().any(|kind| neighbour.wants_kind(kind)),
         None => {
             is_namespace(id)
                 && neighbour.wants.iter().any(|wanted| wanted.namespace() == Some(id.name()))
@@ -302,8 +302,8 @@ mod tests {
 
     fn decide(stale: &[&str], neighbours: &[Neighbour], patient: bool) -> Plan {
         let stale: Vec<_> = stale.iter().map(|text| id(text)).collect();
-        let defined_kinds =
-            &HashMap::from([(id(WIDGETS), ssa::GroupKind::new("a.test", "Widget"))]);
+        let kinds = ["Widget", "Undiscovered"].map(|kind| ssa::GroupKind::new("a.test", kind));
+        let defined_kinds = &HashMap::from([(id(WIDGETS), kinds.to_vec())]);
         plan(
             &stale,
             &Facts {
@@ -356,6 +356,16 @@ mod tests {
             assert_eq!(held(WIDGETS, wanting(), false), Some(Hold::Contains(other())));
             assert_eq!(held("_elsewhere__Namespace", wanting(), false), None);
         }
+    }
+
+    #[test]
+    fn a_kind_in_doubt_does_not_hide_the_one_that_a_crd_defines() {
+        let neighbours = [
+            neighbour(Fate::Leaving, &["shop_u_a.test_Undiscovered"]),
+            neighbour(Fate::Stays, &["shop_w_a.test_Widget"]),
+        ];
+        let held = decide(&[WIDGETS], &neighbours, false).held;
+        assert_eq!(held, [(id(WIDGETS), Hold::Contains(other()))]);
     }
 
     #[test]
