@@ -1,15 +1,17 @@
 //! Corrects drift at once, for Kustomizations that ask for it, without entering a fight.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+use ssa::ObjectId;
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 use weir_runtime::{Backoff, Key};
 
-use crate::{Context, ledger::Ledger, live::Touch};
+use crate::{Context, ledger::Ledger, live::Touch, reconcile::Run};
 
 /// Corrections in a row that are made at once. From the next on, it is a fight.
 const FIGHT: Pace = Pace {
@@ -33,9 +35,20 @@ pub(crate) struct Corrections {
     checks: Row,
     /// A wake-up for a check, and its time.
     due: Option<(Instant, AbortOnDropHandle<()>)>,
+    /// During an apply, the touches that cannot be judged before the ledger has its results.
+    parked: Option<HashSet<Touched>>,
 }
 
+/// One object, or any.
+type Touched = Option<ObjectId>;
+
 impl Corrections {
+    /// For a new pass, which checks everything anyway.
+    pub(crate) fn start_afresh(&mut self) {
+        self.take_due();
+        self.parked = None;
+    }
+
     /// Notes a pass that corrected drift, and returns whether that is a fight.
     pub(crate) fn made(&mut self, now: Instant) -> bool {
         self.made.add(FIGHT, now);
@@ -89,26 +102,44 @@ impl Row {
     }
 }
 
+impl Run<'_> {
+    pub(crate) fn park_touches(&self) {
+        self.memory.lock().corrections.parked = Some(HashSet::new());
+    }
+
+    pub(crate) fn judge_parked_touches(&self) {
+        let parked = self.memory.lock().corrections.parked.take();
+        parked.into_iter().flatten().for_each(|id| judge(self.cx, self.key.clone(), id));
+    }
+}
+
 pub(crate) async fn watch(context: Arc<Context>, mut touches: mpsc::UnboundedReceiver<Touch>) {
     while let Some(touch) = touches.recv().await {
         match touch {
-            Touch::Object { owner, id } => {
-                wake_if(&context, owner, |ledger| ledger.has_drifted(&id))
-            }
+            Touch::Object { owner, id } => judge(&context, owner, Some(id)),
             Touch::Any => {
-                for owner in context.memories.keys() {
-                    wake_if(&context, owner, Ledger::any_has_drifted);
-                }
+                context.memories.keys().into_iter().for_each(|owner| judge(&context, owner, None))
             }
         }
     }
 }
 
-/// The watch also reports our own writes. Those that overtake the ledger cost one idle pass.
-fn wake_if(context: &Context, owner: Key, drifted: impl FnOnce(&Ledger) -> bool) {
+/// Wakes `owner` if the touch was drift rather than one of its own writes.
+fn judge(context: &Context, owner: Key, touched: Touched) {
     let Some(memory) = context.memories.get(&owner) else { return };
     let mut memory = memory.lock();
-    if memory.corrections.watching && memory.ledger.as_ref().is_some_and(drifted) {
+    if !memory.corrections.watching {
+        return;
+    }
+    if let Some(parked) = &mut memory.corrections.parked {
+        parked.insert(touched);
+        return;
+    }
+    let has_drifted = |ledger: &Ledger| match &touched {
+        Some(id) => ledger.has_drifted(id),
+        None => ledger.any_has_drifted(),
+    };
+    if memory.ledger.as_ref().is_some_and(has_drifted) {
         let (wakeups, when) = (context.wakeups.clone(), memory.corrections.next(Instant::now()));
         let alarm = tokio::spawn(async move {
             tokio::time::sleep_until(when.into()).await;

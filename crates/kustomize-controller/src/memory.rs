@@ -41,6 +41,8 @@ pub(crate) struct Memory {
     pub(crate) lookouts: Vec<AbortOnDropHandle<()>>,
     /// Passes in a row that posted a lookout.
     pub(crate) restless: u32,
+    /// Passes in a row that had to [come back](crate::reconcile::Run::come_back).
+    pub(crate) comebacks: u32,
     /// Those who were woken about a shared object, and for which revision.
     pub(crate) nudged: HashMap<Key, String>,
 }

@@ -36,6 +36,8 @@ pub(crate) struct Run<'a> {
     pub(crate) object: Arc<Kustomization>,
     pub(crate) key: Key,
     pub(crate) memory: Arc<Mutex<Memory>>,
+    /// Of the passes just before this one.
+    comebacks: u32,
 }
 
 /// What is to be brought about, and with what.
@@ -54,13 +56,14 @@ impl<'a> Run<'a> {
         let (object, key) = (pass.object().clone(), pass.key().clone());
         cx.wakeups.unsubscribe(&key);
         let memory = cx.memories.of(&object);
-        {
+        let comebacks = {
             let mut memory = memory.lock();
-            memory.corrections.take_due();
+            memory.corrections.start_afresh();
             let posted = !std::mem::take(&mut memory.lookouts).is_empty();
             memory.restless = if posted { memory.restless.saturating_add(1) } else { 0 };
-        }
-        Self { cx, pass, object, key, memory }
+            std::mem::take(&mut memory.comebacks)
+        };
+        Self { cx, pass, object, key, memory, comebacks }
     }
 
     pub(crate) async fn reconcile(mut self) -> Outcome {
@@ -219,8 +222,8 @@ impl<'a> Run<'a> {
     /// Starts another pass after a pause, which grows up to the interval, though this one succeeds.
     pub(crate) fn come_back(&self) {
         let backoff = Backoff { first: SOON, limit: self.object.spec.interval.into() };
-        let pause = backoff.delay(self.memory.lock().restless);
-        self.post_lookout(tokio::time::sleep(pause));
+        self.memory.lock().comebacks = self.comebacks.saturating_add(1);
+        self.post_lookout(tokio::time::sleep(backoff.delay(self.comebacks)));
     }
 
     /// Wakes another Kustomization about an object that both have, once per revision, so that two

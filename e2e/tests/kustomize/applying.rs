@@ -308,3 +308,22 @@ async fn watched_drift_is_corrected_during_a_health_wait_too() {
     world.release_pods().await;
     world.applied("app", &commit).await;
 }
+
+#[tokio::test]
+async fn watched_drift_in_a_new_object_is_not_missed_while_the_apply_goes_on() {
+    let world = World::new().await;
+    world.commit([("app/old.yaml", config_map("old", ""))]).await;
+    let app = world.kustomization("app").spec("force: true");
+    world.sync(app.annotated("weir.gitops/drift", "watch")).await;
+
+    // The apply has to make this one anew, and so lasts until its finalizer is removed.
+    let slow = "{immutable: true, metadata: {finalizers: [weir.test/hold]}}";
+    world.apply(config_map("slow", "theirs").with(slow)).await;
+    let files =
+        [("app/new.yaml", config_map("new", "git")), ("app/slow.yaml", config_map("slow", ""))];
+    world.commit(files).await;
+    world.wait_exists("ConfigMap/new").await;
+    world.patch_as("kubectl-edit", "ConfigMap/new", "data: {value: edited}").await;
+    world.patch("ConfigMap/slow", "metadata: {finalizers: null}").await;
+    world.wait_for("ConfigMap/new", |new| new["data"]["value"] == "git").await;
+}

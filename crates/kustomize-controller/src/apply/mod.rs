@@ -61,11 +61,13 @@ impl Run<'_> {
         let mut result = Ok(ChangeSet::default());
         if !manifests.is_empty() {
             self.begin_work(rollout).await?;
+            self.park_touches();
             result = manager.apply(manifests, &rollout.rules.apply).await;
         }
         let changes = result.as_ref().unwrap_or_else(|error| error.changes());
         self.report(rollout, &sent, changes);
         let terminating = self.remember(rollout, &desired, &sent, changes).await;
+        self.judge_parked_touches();
         self.outlast_deletions(rollout, terminating);
 
         let error = match result {
