@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use futures::future::join_all;
 use serde_json::{Value, json};
+use weir_e2e::chaos::Proxy;
 use weir_lab::{Component, Controller, MockServer, Object, Reply, Sandbox, http_client};
 
 use crate::world::extended;
@@ -21,7 +22,10 @@ struct Hooks {
 
 impl Hooks {
     async fn start(flags: &[&str]) -> Self {
-        let sandbox = Sandbox::new().await;
+        Self::in_sandbox(Sandbox::new().await, flags).await
+    }
+
+    async fn in_sandbox(sandbox: Sandbox, flags: &[&str]) -> Self {
         sandbox.secret("hook", [("token", TOKEN)]).await;
         let controller =
             sandbox.controller(Component::Notification).args(flags.iter().copied()).start().await;
@@ -240,6 +244,18 @@ async fn a_burst_becomes_few_requests_and_the_last_call_is_not_lost() {
     let requests = audit.requests().user(hooks.controller.user()).resource("gitrepositories");
     assert!((2..=20).contains(&requests.verb("patch").len()), "{:?}", requests.verb("patch"));
     assert_eq!(requests.last().unwrap().verb, "patch");
+}
+
+#[tokio::test]
+async fn a_lone_call_is_not_lost_to_a_failed_request() {
+    let sandbox = Sandbox::new().await;
+    let proxy = Proxy::calm(sandbox.user()).await;
+    let hooks = Hooks::in_sandbox(sandbox, &[&proxy.flag()]).await;
+    let path = hooks.ready("app", json!({})).await;
+
+    proxy.refuse(1, |call| call.is_write() && call.is_about("gitrepositories"));
+    assert_eq!(hooks.call(&path, &[], &json!({})).await, 500);
+    hooks.sandbox.wait_for("GitRepository/app", |it| !it.text(REQUESTED_AT).is_empty()).await;
 }
 
 #[tokio::test]

@@ -38,18 +38,26 @@ impl Nudges {
         api: &Api<DynamicObject>,
         target: Target,
     ) -> Result<(), String> {
-        if *self
-            .resting
-            .lock()
-            .entry(target.clone())
-            .and_modify(|owed| *owed = true)
-            .or_insert(false)
-        {
+        if self.join_burst(api, &target, false) {
             return Ok(());
         }
-        self.runtime
-            .spawn_graceful("reconcile requests", self.clone().rest(api.clone(), target.clone()));
-        annotate(api, &target).await
+        // The sender is told of a failure, but few call again.
+        annotate(api, &target).await.inspect_err(|_| {
+            self.join_burst(api, &target, true);
+        })
+    }
+
+    /// Has a request follow the current rest, and returns true. If there is none, it starts one,
+    /// after which a request is `owed` or not.
+    fn join_burst(self: &Arc<Self>, api: &Api<DynamicObject>, target: &Target, owed: bool) -> bool {
+        let mut resting = self.resting.lock();
+        let is_resting = resting.contains_key(target);
+        resting.insert(target.clone(), owed || is_resting);
+        if !is_resting {
+            let rest = self.clone().rest(api.clone(), target.clone());
+            self.runtime.spawn_graceful("reconcile requests", rest);
+        }
+        is_resting
     }
 
     async fn rest(self: Arc<Self>, api: Api<DynamicObject>, target: Target) {
