@@ -2,6 +2,7 @@
 
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
+use weir_e2e::chaos::Proxy;
 use weir_e2e::gitlab::{self, GitLab};
 use weir_lab::{Component, Controller, Object, Reply, Sandbox};
 
@@ -397,9 +398,13 @@ async fn an_oci_artifact_reports_on_the_commit_that_it_was_built_from() {
     scene.set(A, "BuildFailed").await;
     sandbox.patch_status("Kustomization/web", json!({ "lastAttemptedRevision": digest })).await;
 
-    scene.start().await;
+    // Only the source knows the commit, so a failure to read it must not be the end.
+    let proxy = Proxy::calm(sandbox.user()).await;
+    proxy.refuse(1, |call| call.is_about("ocirepositories"));
+    sandbox.controller(Component::Notification).arg(proxy.flag()).start().await;
     scene.forge.wait_for_states("web", B, &["failure"]).await;
     assert_eq!(scene.forge.statuses("web", B)[0]["context"], "prod/web");
+    assert!(proxy.has_refused());
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -11,7 +12,7 @@ use tokio::sync::{Notify, RwLock, mpsc};
 use weir_api::kustomize::SourceKind;
 use weir_api::notification::{FluxKind, Provider};
 use weir_api::{Artifact, reason};
-use weir_runtime::{Key, Store, describe, within_deadline};
+use weir_runtime::{Backoff, Key, Store, describe, within_deadline};
 
 use super::board::{Claimant, Wish};
 use super::desk::Desk;
@@ -26,6 +27,8 @@ use crate::provider::{Class, Notification};
 const PENDING: &str = "weir.gitops/pending";
 /// The safety net, and the pace at which boards are tidied.
 const REVIEW: Duration = Duration::from_mins(5);
+/// For a review that comes early, because a source could not be read.
+const RETRY: Backoff = Backoff { first: Duration::from_secs(1), limit: REVIEW };
 /// How long after a Kustomization's end its last events may arrive.
 const AFTERLIFE: Duration = Duration::from_mins(15);
 
@@ -38,6 +41,8 @@ pub(crate) struct Reporter {
     /// Keeps the desks waiting during a review, in which a success may be judged before a failure
     /// of the same context.
     reviewing: Arc<RwLock<()>>,
+    /// A source could not be read since the last review began, so a status may be missing.
+    has_gaps: AtomicBool,
     /// When Kustomizations were deleted, by UID.
     departed: Mutex<HashMap<String, Instant>>,
     inbox: mpsc::UnboundedSender<(Key, Update)>,
@@ -66,6 +71,7 @@ impl Reporter {
             rollouts,
             desks: Mutex::default(),
             reviewing: Arc::default(),
+            has_gaps: AtomicBool::new(false),
             departed: Mutex::default(),
             inbox,
         });
@@ -128,7 +134,7 @@ impl Reporter {
             self.router.synced().await;
             self.rollouts.synced().await;
         });
-        let mut leading = false;
+        let (mut leading, mut retries) = (false, 0);
         loop {
             let mut batch = Vec::new();
             tokio::select! {
@@ -143,13 +149,21 @@ impl Reporter {
                 () = review.notified() => {}
                 _ = timer.tick() => self.departed.lock().retain(|_, deleted| deleted.elapsed() < AFTERLIFE),
             }
+            let mut is_retry_due = self.has_gaps.load(Ordering::Relaxed);
             if batch.is_empty() && leading {
+                is_retry_due = false;
                 self.review(&followed).await;
             }
             for (key, update) in batch {
                 if apply(&mut followed, &key, update) && leading {
                     self.judge(&key, followed.get(&key)).await;
                 }
+            }
+            if !self.has_gaps.load(Ordering::Relaxed) {
+                retries = 0;
+            } else if !is_retry_due {
+                timer.reset_after(RETRY.delay(retries));
+                retries = retries.saturating_add(1);
             }
         }
     }
@@ -177,6 +191,7 @@ impl Reporter {
 
     async fn review(&self, followed: &BTreeMap<Key, Followed>) {
         let _reviewing = self.reviewing.write().await;
+        self.has_gaps.store(false, Ordering::Relaxed);
         for provider in self.router.providers.all() {
             if Class::of(provider.spec.type_) == Class::CommitStatus && has_open_statuses(&provider)
             {
@@ -276,6 +291,7 @@ impl Reporter {
         };
         let Key { namespace, name } = &key;
         let source = read.await.inspect_err(|error: &String| {
+            self.has_gaps.store(true, Ordering::Relaxed);
             tracing::error!(
                 controllerKind = "Kustomization",
                 name,
