@@ -40,6 +40,8 @@ struct Group {
     resources: Vec<Arc<Served>>,
     /// Why `resources` may be incomplete, in which case a miss proves nothing.
     fault: Option<Fault>,
+    /// The preferred version could not be listed, so another may be standing in for it.
+    lacks_preferred: bool,
 }
 
 /// A kind in one version, as the cluster serves it.
@@ -64,7 +66,8 @@ impl Discovery {
         // A refusal is about the identity that asked, which may not be ours.
         let is_fresh = group.fetched.is_some_and(|started| started > asked)
             && !group.fault.as_ref().is_some_and(Fault::is_denied);
-        if !is_fresh && group.find(kind, version).is_none() {
+        let is_stand_in = version.is_none() && group.lacks_preferred;
+        if !is_fresh && (is_stand_in || group.find(kind, version).is_none()) {
             group.fetch(transport, &kind.group).await;
         }
         if group.resources.is_empty() && group.fault.is_none() {
@@ -114,6 +117,7 @@ impl Group {
                 let lists = versions.iter().map(|version| resources(&transport, group, version));
                 let lists = join_all(lists.collect::<Vec<_>>()).await;
                 self.fault = lists.iter().find_map(|list| list.as_ref().err().cloned());
+                self.lacks_preferred = lists.first().is_some_and(Result::is_err);
                 self.resources = lists.into_iter().flatten().flatten().collect();
             }
         }

@@ -1,11 +1,14 @@
 //! Kinds that appear, change, vanish or break.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use kube::discovery::Scope;
 use serde_json::json;
 use ssa::{Action, Cause, DeleteOptions, Discovery, GroupKind, Outcome};
 use weir_lab::{Lab, eventually};
 
 use crate::bed::{Bed, lines, manager, options};
+use crate::interpose::{interpose, response};
 
 #[tokio::test]
 async fn ids_are_known_before_any_write_and_lose_a_stray_namespace() {
@@ -91,6 +94,28 @@ async fn a_version_that_is_gone_is_not_taken_for_an_object_that_is_gone() {
         bed.manager.delete(ids, &DeleteOptions::default()).await[0].outcome,
         Outcome::Deleted
     );
+}
+
+#[tokio::test]
+async fn another_version_stands_in_for_the_preferred_one_only_while_that_fails() {
+    let bed = Bed::new().await;
+    let mut crd = bed.widget_crd("Namespaced");
+    let mut beta = crd["spec"]["versions"][0].clone();
+    (beta["name"], beta["storage"]) = (json!("v1beta1"), json!(false));
+    crd["spec"]["versions"].as_array_mut().unwrap().push(beta);
+    bed.deploy(&[crd]).await;
+    for path in ["/apis/$ns.test", "/apis/$ns.test/v1", "/apis/$ns.test/v1beta1"] {
+        eventually(path, || async { bed.request("GET", &bed.fill(path), None).await.ok() }).await;
+    }
+
+    let has_failed = AtomicBool::new(false);
+    let manager = manager(interpose(bed.client().await, move |line| {
+        let fails = line.ends_with("/v1") && !has_failed.swap(true, Ordering::SeqCst);
+        std::future::ready(fails.then(|| response(500, "")))
+    }));
+    let kind = GroupKind::new(bed.widget_group(), "Widget");
+    let version = async || manager.resolve(&kind).await.unwrap().unwrap().0.version;
+    assert_eq!([version().await, version().await], ["v1beta1", "v1"]);
 }
 
 /// A broken aggregated API stalls the deletion of namespaces, so this has a control plane of its own.
