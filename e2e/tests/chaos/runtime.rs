@@ -4,17 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::Parser;
-use kube::ResourceExt;
+use kube::{Config, ResourceExt};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use weir_api::{FINALIZER, kustomize::Kustomization};
-use weir_lab::{Object, Sandbox, User, eventually};
-use weir_runtime::{Controller, Failure, Host, Outcome, Pass, Reconciler, Runtime, Success};
+use weir_e2e::chaos::Proxy;
+use weir_lab::{Object, Sandbox, eventually};
+use weir_runtime::{
+    Controller, Failure, Host, Notice, Outcome, Pass, Reconciler, Runtime, Success,
+};
 
 use crate::{kustomization, with};
 
 #[derive(Default)]
 struct Fragile {
+    passes: AtomicUsize,
     clean_ups: AtomicUsize,
 }
 
@@ -23,7 +27,9 @@ impl Reconciler for Fragile {
 
     async fn reconcile(&self, pass: &mut Pass<Kustomization>) -> Outcome {
         assert!(!pass.object().annotations().contains_key("panic"), "as the test asks");
-        Ok(Success::new("Succeeded", "done"))
+        let reason =
+            if self.passes.fetch_add(1, Ordering::SeqCst) == 0 { "News" } else { "NoNews" };
+        Ok(Success::new("Succeeded", "done").announcing(Notice::info(reason, "done")))
     }
 
     async fn finalize(&self, _: &mut Pass<Kustomization>) -> Result<(), Failure> {
@@ -39,7 +45,11 @@ struct Flags {
 }
 
 /// Runs a [`Fragile`] on one worker for as long as `scenario` takes.
-async fn run(sandbox: &Sandbox, user: &User, scenario: impl Future<Output = ()>) -> Arc<Fragile> {
+async fn run(
+    sandbox: &Sandbox,
+    config: Config,
+    scenario: impl Future<Output = ()>,
+) -> Arc<Fragile> {
     static ONE_WORKER: weir_runtime::Component = weir_runtime::Component {
         name: "fragile",
         field_manager: "fragile",
@@ -54,7 +64,7 @@ async fn run(sandbox: &Sandbox, user: &User, scenario: impl Future<Output = ()>)
         &format!("--runtime-namespace={}", sandbox.namespace()),
     ]);
     let (shutdown, reconciler) = (CancellationToken::new(), Arc::<Fragile>::default());
-    let host = Host::new(user.config().await, shutdown.clone());
+    let host = Host::new(config, shutdown.clone());
     let runtime = Runtime::start(&ONE_WORKER, &options, None, host).await.unwrap();
     Controller::<Kustomization>::new(&runtime).start::<Fragile>(reconciler.clone());
     let scenario = async {
@@ -68,7 +78,7 @@ async fn run(sandbox: &Sandbox, user: &User, scenario: impl Future<Output = ()>)
 #[tokio::test]
 async fn a_panic_fails_one_object_and_frees_its_worker() {
     let sandbox = Sandbox::new().await;
-    run(&sandbox, sandbox.user(), async {
+    run(&sandbox, sandbox.user().config().await, async {
         let app = |name| kustomization(sandbox.namespace(), "repo", name);
         sandbox.apply(with(app("first"), "metadata: {annotations: {panic: ''}}")).await;
         sandbox.wait_for("Kustomization/first", |it| it.ready_message().contains("panicked")).await;
@@ -108,7 +118,7 @@ async fn a_deleted_object_is_cleaned_up_after_once() {
     sandbox.delete("Kustomization/app").await;
 
     let audit = sandbox.audit();
-    let reconciler = run(&sandbox, &user, async {
+    let reconciler = run(&sandbox, user.config().await, async {
         eventually("a refused removal of the finalizer", || async {
             let patches =
                 audit.requests().filter(|it| it.user == user.name() && it.verb == "patch");
@@ -119,4 +129,19 @@ async fn a_deleted_object_is_cleaned_up_after_once() {
         sandbox.wait_gone("Kustomization/app").await;
     });
     assert_eq!(reconciler.await.clean_ups.load(Ordering::SeqCst), 1);
+}
+
+/// A write whose reply is lost leaves a source nothing new to find in its next pass.
+#[tokio::test]
+async fn news_outlives_a_failure_to_write_its_status() {
+    let sandbox = Sandbox::new().await;
+    let proxy = Proxy::calm(sandbox.user()).await;
+    proxy.refuse(1, |call| call.is_about("status"));
+    let config = weir_runtime::find_cluster(Some(&proxy.kubeconfig), None).await.unwrap();
+    run(&sandbox, config, async {
+        sandbox.apply(kustomization(sandbox.namespace(), "repo", "app")).await;
+        sandbox.wait_for_event("Kustomization/app", |event| event["reason"] == "News").await;
+    })
+    .await;
+    assert!(proxy.has_refused());
 }

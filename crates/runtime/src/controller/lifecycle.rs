@@ -24,6 +24,7 @@ pub(super) struct Past {
     /// The UID that was cleaned up after. The watch may show its end late, and by then what a
     /// second clean-up would delete may be a successor's.
     finalized: Option<String>,
+    untold: Option<Success>,
 }
 
 /// Runs a pass to its end, and returns when the next is due.
@@ -33,8 +34,8 @@ pub(super) async fn run<R: Reconciler>(
     mut pass: Pass<R::Object>,
     past: &mut Past,
 ) -> Option<Duration> {
-    let Past { failures, finalized } = past;
-    pass.unsure = *failures > 0;
+    let Past { failures, finalized, untold } = past;
+    (pass.unsure, pass.untold) = (*failures > 0, untold.take());
     let metrics = &runtime.0.metrics;
     let kind = <R::Object as kube::Resource>::kind(&());
     let controller = kind.to_ascii_lowercase();
@@ -50,6 +51,7 @@ pub(super) async fn run<R: Reconciler>(
             settle(&mut pass, Err(Failure::new(reason::FAILED, message))).await
         }
     };
+    *untold = pass.untold.take();
     let took = pass.elapsed();
     let ready = pass.conditions().get(READY).map_or(ConditionStatus::Unknown, |ready| ready.status);
     metrics.record_time(&kind, pass.key(), took);
@@ -125,13 +127,24 @@ async fn settle<K: Reconciled>(pass: &mut Pass<K>, outcome: Outcome) -> Ending {
     }
     let generation = pass.generation();
     conclude(pass.status_mut().as_mut(), &outcome, generation, Timestamp::now());
+    // If only the reply was lost, this pass has found the news stored, and has none to tell.
+    let outcome = outcome.map(|success| match pass.untold.take() {
+        Some(Success { message, notices, .. }) if message == success.message => {
+            Success { notices, ..success }
+        }
+        _ => success,
+    });
     match (outcome, acknowledge(pass).await) {
         (outcome, Ok(())) => outcome.map(Some),
         // The cause is worth more than the failed write, but the write must be tried again soon.
         (Err(failure), Err(unsaved)) if !failure.is_waiting() && !unsaved.is_waiting() => {
             Err(failure.retry(Retry::Backoff))
         }
-        (_, Err(unsaved)) => Err(unsaved),
+        (Err(_), Err(unsaved)) => Err(unsaved),
+        (Ok(success), Err(unsaved)) => {
+            pass.untold = Some(success);
+            Err(unsaved)
+        }
     }
 }
 

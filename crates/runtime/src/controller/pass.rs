@@ -16,7 +16,7 @@ use weir_api::{
 };
 
 use super::{
-    Failure,
+    Failure, Success,
     queue::{Bell, Worker},
 };
 use crate::{Key, Notice, Runtime, Store, describe, within_deadline};
@@ -37,6 +37,8 @@ pub struct Pass<K: Reconciled> {
     deferred: bool,
     /// A write may have gone through without its reply, so `stored` may be behind.
     pub(super) unsure: bool,
+    /// The last success that could not be announced, because storing it seemed to fail.
+    pub(super) untold: Option<Success>,
 }
 
 impl<K: Reconciled> Pass<K> {
@@ -60,6 +62,7 @@ impl<K: Reconciled> Pass<K> {
             began: Instant::now(),
             deferred: false,
             unsure: false,
+            untold: None,
         }
     }
 
