@@ -27,9 +27,12 @@ impl Reconciler for Fragile {
 
     async fn reconcile(&self, pass: &mut Pass<Kustomization>) -> Outcome {
         assert!(!pass.object().annotations().contains_key("panic"), "as the test asks");
-        let reason =
-            if self.passes.fetch_add(1, Ordering::SeqCst) == 0 { "News" } else { "NoNews" };
-        Ok(Success::new("Succeeded", "done").announcing(Notice::info(reason, "done")))
+        let is_first = self.passes.fetch_add(1, Ordering::SeqCst) == 0;
+        let notice = match is_first != pass.object().annotations().contains_key("late") {
+            true => Notice::info("News", "done"),
+            false => Notice::trace("NoNews", "done"),
+        };
+        Ok(Success::new("Succeeded", "done").announcing(notice))
     }
 
     async fn finalize(&self, _: &mut Pass<Kustomization>) -> Result<(), Failure> {
@@ -133,15 +136,17 @@ async fn a_deleted_object_is_cleaned_up_after_once() {
 
 /// A write whose reply is lost leaves a source nothing new to find in its next pass.
 #[tokio::test]
-async fn news_outlives_a_failure_to_write_its_status() {
-    let sandbox = Sandbox::new().await;
-    let proxy = Proxy::calm(sandbox.user()).await;
-    proxy.refuse(1, |call| call.is_about("status"));
-    let config = weir_runtime::find_cluster(Some(&proxy.kubeconfig), None).await.unwrap();
-    run(&sandbox, config, async {
-        sandbox.apply(kustomization(sandbox.namespace(), "repo", "app")).await;
-        sandbox.wait_for_event("Kustomization/app", |event| event["reason"] == "News").await;
-    })
-    .await;
-    assert!(proxy.has_refused());
+async fn news_is_told_whether_it_comes_before_a_failed_status_write_or_after() {
+    for patch in ["{}", "metadata: {annotations: {late: ''}}"] {
+        let sandbox = Sandbox::new().await;
+        let proxy = Proxy::calm(sandbox.user()).await;
+        proxy.refuse(1, |call| call.is_about("status"));
+        let config = weir_runtime::find_cluster(Some(&proxy.kubeconfig), None).await.unwrap();
+        run(&sandbox, config, async {
+            sandbox.apply(with(kustomization(sandbox.namespace(), "repo", "app"), patch)).await;
+            sandbox.wait_for_event("Kustomization/app", |event| event["reason"] == "News").await;
+        })
+        .await;
+        assert!(proxy.has_refused());
+    }
 }

@@ -129,7 +129,9 @@ async fn settle<K: Reconciled>(pass: &mut Pass<K>, outcome: Outcome) -> Ending {
     conclude(pass.status_mut().as_mut(), &outcome, generation, Timestamp::now());
     // If only the reply was lost, this pass has found the news stored, and has none to tell.
     let outcome = outcome.map(|success| match pass.untold.take() {
-        Some(Success { message, notices, .. }) if message == success.message => {
+        Some(Success { message, notices, .. })
+            if message == success.message && success.notices.iter().all(Notice::is_trace) =>
+        {
             Success { notices, ..success }
         }
         _ => success,

@@ -57,6 +57,10 @@ impl Notice {
         self
     }
 
+    pub(crate) fn is_trace(&self) -> bool {
+        self.severity == Severity::Trace
+    }
+
     fn new(severity: Severity, reason: &str, mut message: String) -> Self {
         if message.len() > MAX_MESSAGE_BYTES {
             message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES - 3));
