@@ -75,6 +75,8 @@ impl Nudges {
                 if failures < ATTEMPTS {
                     self.resting.lock().insert(target.clone(), true);
                 }
+            } else {
+                failures = 0;
             }
         }
     }
