@@ -97,6 +97,29 @@ async fn a_version_that_is_gone_is_not_taken_for_an_object_that_is_gone() {
 }
 
 #[tokio::test]
+async fn a_kind_can_change_its_scope() {
+    let bed = Bed::new().await;
+    bed.deploy(&[bed.widget_crd("Namespaced"), bed.widget("w")]).await;
+
+    let crd = bed.fill("CustomResourceDefinition/widgets.$ns.test");
+    bed.delete(&crd).await;
+    bed.wait_gone(&crd).await;
+    bed.apply(bed.widget_crd("Cluster")).await;
+    eventually("the new scope", || async {
+        let list = bed.request("GET", &bed.fill("/apis/$ns.test/v1"), None).await.ok()?;
+        (list["resources"][0]["namespaced"] == false).then_some(())
+    })
+    .await;
+    let mut widget = bed.widget("w");
+    widget["metadata"] = json!({"name": "w"});
+    assert_eq!(lines(&bed.deploy(&[widget]).await), ["Widget/w created"]);
+
+    let set = [bed.widget_crd("Namespaced"), bed.widget("w")];
+    let changes = bed.manager.apply(&set, &options().force(true)).await.unwrap();
+    assert_eq!(changes[1].to_string(), bed.fill("Widget/$ns/w created"));
+}
+
+#[tokio::test]
 async fn another_version_stands_in_for_the_preferred_one_only_while_that_fails() {
     let bed = Bed::new().await;
     let mut crd = bed.widget_crd("Namespaced");

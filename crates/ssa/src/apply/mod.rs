@@ -132,6 +132,8 @@ impl Run<'_> {
         for (kind, definition) in definitions {
             if changes.iter().any(|change| change.id == definition.crd && change.action.is_change())
             {
+                // One that was made anew may have another scope.
+                self.manager.discovery.forget(kind);
                 let versions = definition.versions.iter();
                 self.fresh.extend(versions.map(|v| ((kind.clone(), v.clone()), Instant::now())));
             }

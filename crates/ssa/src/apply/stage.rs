@@ -57,7 +57,18 @@ impl Run<'_> {
         &self,
         mut stage: Vec<Desired<Packed>>,
     ) -> Vec<Result<Checked, Rejected>> {
-        let kinds = self.resolve_kinds(&stage).await;
+        let mut kinds = self.resolve_kinds(&stage).await;
+        // These would be refused without a request, so nothing would ever show that their kind
+        // has become cluster-scoped since it was cached.
+        let is_homeless = |desired: &&Desired<Packed>| {
+            let served = kinds.get(&versioned_kind(desired)).and_then(|it| it.as_ref().ok());
+            desired.id.namespace().is_none() && served.is_some_and(|served| served.namespaced)
+        };
+        let homeless: Vec<_> = stage.iter().filter(is_homeless).collect();
+        if !homeless.is_empty() {
+            homeless.iter().for_each(|it| self.manager.discovery.forget(it.id.group_kind()));
+            kinds = self.resolve_kinds(&stage).await;
+        }
         for desired in &mut stage {
             if let Some(Ok(served)) = kinds.get(&versioned_kind(desired)) {
                 desired.set_scope(served.namespaced);
