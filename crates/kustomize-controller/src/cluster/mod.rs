@@ -18,7 +18,7 @@ pub(crate) use self::kubeconfig::Trust;
 use self::remote::Remotes;
 use crate::{
     Options,
-    graph::Relations,
+    graph::{Relations, Remote},
     live::{Live, Rights, Touch},
     switches::FIELD_MANAGER,
     wakeups::Wakeups,
@@ -121,8 +121,11 @@ impl Clusters {
     pub(crate) fn credentials(&self, kustomization: &Kustomization) -> Vec<ObjectId> {
         let id = |kind, key: &Key| ObjectId::new("", kind, &key.namespace, &key.name);
         let account = self.account(kustomization).map(|key| id("ServiceAccount", &key));
-        let config = kustomization.target().map(|key| [id("Secret", &key), id("ConfigMap", &key)]);
-        account.into_iter().chain(config.into_iter().flatten()).collect()
+        let config = kustomization.target().map(|remote| match remote {
+            Remote::Secret(key, _) => id("Secret", &key),
+            Remote::ConfigMap(key) => id("ConfigMap", &key),
+        });
+        account.into_iter().chain(config).collect()
     }
 }
 

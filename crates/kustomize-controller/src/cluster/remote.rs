@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Options,
-    graph::KIND,
+    graph::{KIND, KUBECONFIG_KEYS},
     live::{HASHER, Touch},
     wakeups::{Topic, Wakeups},
 };
@@ -81,7 +81,7 @@ impl Remotes {
             .secret(&key.namespace, &key.name)
             .await
             .map_err(|error| error.to_string())?;
-        let names = reference.key.as_deref().map_or(vec!["value", "value.yaml"], |name| vec![name]);
+        let names = reference.key.as_deref().map_or(KUBECONFIG_KEYS.to_vec(), |name| vec![name]);
         let text = names.iter().find_map(|name| secret.text(name));
         let text = text.ok_or_else(|| {
             format!("Secret '{key}' has no kubeconfig under '{}'", names.join("' or '"))

@@ -28,6 +28,9 @@ use crate::inventory;
 
 pub(crate) const KIND: &str = "Kustomization";
 
+/// Where a kubeconfig is looked for in a Secret, unless the spec says.
+pub(crate) const KUBECONFIG_KEYS: [&str; 2] = ["value", "value.yaml"];
+
 /// Finds Kustomizations by name.
 pub(crate) trait Graph {
     fn get(&self, key: &Key) -> Option<Arc<Kustomization>>;
@@ -58,14 +61,20 @@ impl std::fmt::Display for SourceKey {
     }
 }
 
-/// Names a target cluster: by the Secret or ConfigMap that leads to it, or `None` for this one.
-pub(crate) type Target = Option<Key>;
+/// Names another cluster, by what leads to it.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Remote {
+    /// With the key of the kubeconfig, unless that is a usual one.
+    Secret(Key, Option<String>),
+    ConfigMap(Key),
+}
 
 /// A Kustomization's references, resolved against its namespace.
 pub(crate) trait Relations {
     fn key(&self) -> Key;
     fn source(&self) -> SourceKey;
-    fn target(&self) -> Target;
+    /// The cluster that it applies to, unless that is this one.
+    fn target(&self) -> Option<Remote>;
     fn dependency(&self, dependency: &Dependency) -> Key;
     fn dependencies(&self) -> Vec<Key>;
     /// The Kustomization that applied this one.
@@ -92,10 +101,17 @@ impl Relations for Kustomization {
         }
     }
 
-    fn target(&self) -> Target {
+    fn target(&self) -> Option<Remote> {
         let config = self.spec.kube_config.as_ref()?;
-        let secret = config.secret_ref.as_ref().map(|secret| &secret.name);
-        Some(resolve(self, None, secret.or(config.config_map_ref.as_ref().map(|map| &map.name))?))
+        let Some(secret) = &config.secret_ref else {
+            return Some(Remote::ConfigMap(resolve(
+                self,
+                None,
+                &config.config_map_ref.as_ref()?.name,
+            )));
+        };
+        let entry = secret.key.clone().filter(|key| !KUBECONFIG_KEYS.contains(&key.as_str()));
+        Some(Remote::Secret(resolve(self, None, &secret.name), entry))
     }
 
     fn dependency(&self, dependency: &Dependency) -> Key {

@@ -170,6 +170,25 @@ mod tests {
     }
 
     #[test]
+    fn each_key_of_a_secret_is_a_cluster_of_its_own() {
+        let stale = [ObjectId::new("", "Service", "shop", "web")];
+        let on = |name, key: Option<&str>| {
+            let config = serde_json::json!({"secretRef": {"name": "clusters", "key": key}});
+            let config = serde_json::from_value(config).unwrap();
+            ks(name).owning(stale.clone()).with(|k| k.spec.kube_config = Some(config))
+        };
+        let graph = graph([on("db", None), on("twin", Some("value")), on("prod", Some("prod"))]);
+        let survey = Survey {
+            known: &graph,
+            pruner: &graph[&key("db")],
+            desired: &Inventory::default(),
+            prospects: &HashMap::new(),
+        };
+        let neighbours = survey.neighbours(&Stake::new(&stale), &BTreeSet::new(), |_| Vec::new());
+        assert_eq!(Vec::from_iter(neighbours.iter().map(|it| &it.key.name)), ["db", "twin"]);
+    }
+
+    #[test]
     fn nobody_waits_for_one_that_waits_for_it() {
         let dependant = |name| ks(name).depending_on(&["db"]).deleted();
         let db = ks("db").deleted().child_of("parent").depending_on(&["cycle"]);
