@@ -68,6 +68,60 @@ async fn expressions_judge_custom_kinds() {
 }
 
 #[tokio::test]
+async fn an_object_is_judged_in_the_preferred_version_whichever_was_applied() {
+    let world = World::new().await;
+    let group = format!("{}.test", world.namespace());
+    let mut definition = crd(&group, "Widget", "v1");
+    let beta = definition["spec"]["versions"][0].clone().with("{name: v1beta1, storage: false}");
+    definition["spec"]["versions"].as_array_mut().unwrap().push(beta);
+    let widget = object(&format!("{group}/v1beta1"), "Widget", "w");
+    world.commit([("app/crd.yaml", definition), ("app/w.yaml", widget)]).await;
+
+    let failed = "apiVersion.endsWith('beta1')";
+    let exprs = json!([{"apiVersion": format!("{group}/v1"), "current": "true", "failed": failed}]);
+    world
+        .sync(world.kustomization("app").spec(json!({"wait": true, "healthCheckExprs": exprs})))
+        .await;
+    world.assert_no_errors().await;
+}
+
+#[tokio::test]
+async fn an_unchanged_object_that_fails_during_a_rollout_fails_the_revision() {
+    let world = World::new().await;
+    let group = format!("{}.test", world.namespace());
+    let widget = object(&format!("{group}/v1"), "Widget", "w");
+    world.commit([("app/crd.yaml", crd(&group, "Widget", "v1")), ("app/w.yaml", widget)]).await;
+    world.sync(world.kustomization("app").spec("wait: true")).await;
+    world.applied("app", &world.commit([("app/web.yaml", deployment("web", "web"))]).await).await;
+
+    let commit = world.commit([("app/web.yaml", deployment("web", node::HELD))]).await;
+    world.checking_health("app", &commit).await;
+    let stalled = "conditions: [{type: Stalled, status: 'True', message: out of sprockets}]";
+    world.patch_status(&format!("Widget.{group}/w"), stalled).await;
+    world.release_pods().await;
+    let app = world.wait_failed(&ks("app"), "HealthCheckFailed").await;
+    assert_mentions(&app.ready_message(), &["out of sprockets"]);
+    assert!(!app.text("/status/lastAppliedRevision").contains(&commit));
+}
+
+#[tokio::test]
+async fn an_unchanged_job_may_reach_the_end_of_its_life_during_a_rollout() {
+    let world = World::new().await;
+    let pod = "{restartPolicy: Never, containers: [{name: main, image: migrate}]}";
+    let spec = format!("{{ttlSecondsAfterFinished: 3600, template: {{spec: {pod}}}}}");
+    world.commit([("app/job.yaml", object("batch/v1", "Job", "migrate").spec(spec))]).await;
+    world.sync(world.kustomization("app").spec("wait: true")).await;
+    world.applied("app", &world.commit([("app/web.yaml", deployment("web", "web"))]).await).await;
+
+    let commit = world.commit([("app/web.yaml", deployment("web", node::HELD))]).await;
+    world.checking_health("app", &commit).await;
+    world.delete("Job/migrate").await;
+    world.wait_gone("Job/migrate").await;
+    world.release_pods().await;
+    world.applied("app", &commit).await;
+}
+
+#[tokio::test]
 async fn without_fail_fast_the_wait_goes_on_after_a_failure() {
     let world = World::with_flags(&["--feature-gates=DisableFailFastBehavior=true"]).await;
     let exprs = "{wait: true, healthCheckExprs: [{apiVersion: v1, kind: ConfigMap, current: 'false', failed: 'true'}]}";

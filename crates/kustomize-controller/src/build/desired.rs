@@ -37,8 +37,8 @@ impl Build {
         self.rendered.is_current(request)
     }
 
-    pub(crate) fn has(&self, id: &ObjectId) -> bool {
-        self.objects.binary_search_by(|object| object.id.cmp(id)).is_ok()
+    pub(crate) fn get(&self, id: &ObjectId) -> Option<&Desired> {
+        self.objects.get(self.objects.binary_search_by(|object| object.id.cmp(id)).ok()?)
     }
 
     /// For `status.history`.

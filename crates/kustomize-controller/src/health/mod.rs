@@ -2,12 +2,13 @@
 
 mod expressions;
 mod reader;
+mod targets;
 
 use std::{collections::BTreeMap, future::ready, time::Duration};
 
 use futures::StreamExt;
 use kube::ResourceExt;
-use ssa::{ObjectId, ObjectStatus, OnSuspended, Report, State, Status, Target, Wait, WaitOptions};
+use ssa::{ObjectId, ObjectStatus, OnSuspended, Report, State, Status, Wait, WaitOptions};
 use tokio::time::{Instant, sleep_until};
 use weir_api::{
     ConditionStatus::{False, True, Unknown},
@@ -21,7 +22,7 @@ pub(crate) use self::expressions::Expressions;
 use self::reader::Reader;
 use crate::{
     apply::Applied,
-    graph::{Relations, health_check_ids, kustomization_id, kustomization_key},
+    graph::{Relations, kustomization_key},
     listing::join,
     live::Version,
     options::DISABLE_FAIL_FAST,
@@ -59,16 +60,22 @@ impl Run<'_> {
             .reader(move |object| read.read(object));
 
         let began = Instant::now();
-        let mut targets = self.targets(applied);
+        let (mut corrected, mut trusted) = (None, self.known_healthy(applied));
         let report = loop {
+            let targets =
+                self.targets(rollout, corrected.as_ref().unwrap_or(applied), &trusted).await;
             let left = self.object.spec.timeout().to_std().saturating_sub(began.elapsed());
             let wait = rollout.access.manager.wait(targets, &options.clone().timeout(left));
             match self.follow(rollout, wait).await? {
+                // What was left out may have turned meanwhile. Trusting none of it bounds the rounds.
+                Some(report) if report.succeeded() && !self.still_healthy(&trusted) => {
+                    trusted.clear()
+                }
                 Some(report) => break report,
                 // Observations from before the correction no longer count.
                 None => {
-                    let corrected = self.apply(rollout).await?;
-                    targets = self.targets(&corrected);
+                    let corrected = corrected.insert(self.apply(rollout).await?);
+                    trusted = self.known_healthy(corrected);
                 }
             }
         };
@@ -80,26 +87,6 @@ impl Run<'_> {
         }
         self.passed(rollout, applied, &report, began.elapsed());
         Ok(())
-    }
-
-    /// What to check, less what is known to be healthy at the version that it still has.
-    fn targets(&self, applied: &Applied) -> Vec<Target> {
-        let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
-        let memory = self.memory.lock();
-        let is_open = |id: &ObjectId| {
-            let is_known = memory.ledger.as_ref().is_some_and(|ledger| ledger.is_healthy(id));
-            // A child's health depends on our revision too.
-            Some(id) != own.as_ref() && (!is_known || kustomization_key(id).is_some())
-        };
-        if !self.object.spec.wait {
-            return health_check_ids(&self.object)
-                .into_iter()
-                .filter(is_open)
-                .map(Target::from)
-                .collect();
-        }
-        let sent = applied.changes.iter().filter(|change| is_open(&change.id)).map(Target::from);
-        sent.chain(applied.untouched.iter().filter(|id| is_open(id)).map(Target::from)).collect()
     }
 
     /// Sees `wait` to its end, and keeps the status telling what it is for. `None` means that

@@ -124,7 +124,7 @@ impl Survey<'_> {
                 !parent.is_broken
                     && parent.kustomization.spec.prune
                     && !parent.kustomization.spec.suspend
-                    && !parent.builds.iter().any(|build| build.has(&id))
+                    && parent.builds.iter().all(|build| build.get(&id).is_none())
             })
         };
         !self.returns(child) && (child.is_deleted() || child.parent().is_some_and(lacks_it))
