@@ -6,7 +6,7 @@ use ssa::{GroupKind, Manager, ObjectId};
 
 use super::plan::{Neighbour, is_crd};
 
-/// For each `stale` CRD, those of the kinds that neighbours want that it may define.
+/// For each `stale` CRD, those of the kinds that neighbours claim that it may define.
 pub(super) async fn defined_kinds(
     manager: &Manager,
     stale: &[ObjectId],
@@ -15,16 +15,16 @@ pub(super) async fn defined_kinds(
     let mut defined = HashMap::<_, Vec<_>>::new();
     for crd in stale.iter().filter(|id| is_crd(id)) {
         let Some((plural, group)) = crd.name().split_once('.') else { continue };
-        let wanted = neighbours.iter().flat_map(|neighbour| &neighbour.wants);
-        let wanted = wanted.filter(|id| id.group() == group);
-        let kinds: BTreeSet<_> = wanted.map(|id| id.group_kind().clone()).collect();
+        let claimed =
+            neighbours.iter().flat_map(Neighbour::claims).filter(|id| id.group() == group);
+        let kinds: BTreeSet<_> = claimed.map(|id| id.group_kind().clone()).collect();
         for kind in kinds {
             match manager.resolve(&kind).await {
                 Ok(Some((resource, _))) if resource.plural == plural => {}
                 Ok(_) => continue,
                 // In doubt, the CRD counts as this kind's.
                 Err(error) => {
-                    let users = neighbours.iter_mut().filter(|it| it.wants_kind(&kind));
+                    let users = neighbours.iter_mut().filter(|it| it.claims_kind(&kind));
                     users.for_each(|user| user.doubt = Some(error.to_string()));
                 }
             }

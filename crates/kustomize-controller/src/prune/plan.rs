@@ -164,10 +164,10 @@ fn hold(id: &ObjectId, facts: &Facts<'_>) -> Option<Hold> {
     let mut going =
         facts.neighbours.iter().filter(|neighbour| neighbour.fate != Fate::Stays && facts.patient);
     let contains = |neighbour: &&Neighbour| match facts.defined_kinds.get(id) {
-        Some(kinds) => kinds.iter().any(|kind| neighbour.wants_kind(kind)),
+        Some(kinds) => kinds.iter().any(|kind| neighbour.claims_kind(kind)),
         None => {
             is_namespace(id)
-                && neighbour.wants.iter().any(|wanted| wanted.namespace() == Some(id.name()))
+                && neighbour.claims().any(|claimed| claimed.namespace() == Some(id.name()))
         }
     };
     if let Some(neighbour) = remaining().find(|neighbour| neighbour.wants_object(id)) {
@@ -187,8 +187,13 @@ fn hold(id: &ObjectId, facts: &Facts<'_>) -> Option<Hold> {
 }
 
 impl Neighbour {
-    pub(super) fn wants_kind(&self, kind: &ssa::GroupKind) -> bool {
-        self.wants.iter().any(|wanted| wanted.group_kind() == kind)
+    /// What it wants or may want.
+    pub(super) fn claims(&self) -> impl Iterator<Item = &ObjectId> {
+        self.wants.iter().chain(&self.may_want)
+    }
+
+    pub(super) fn claims_kind(&self, kind: &ssa::GroupKind) -> bool {
+        self.claims().any(|claimed| claimed.group_kind() == kind)
     }
 
     fn wants_object(&self, id: &ObjectId) -> bool {
@@ -355,6 +360,15 @@ mod tests {
             assert_eq!(held("_shop__Namespace", wanting(), false), Some(Hold::Contains(other())));
             assert_eq!(held(WIDGETS, wanting(), false), Some(Hold::Contains(other())));
             assert_eq!(held("_elsewhere__Namespace", wanting(), false), None);
+        }
+    }
+
+    #[test]
+    fn what_may_be_wanted_keeps_its_namespace_and_crd() {
+        let may_want = BTreeSet::from([id("shop_w_a.test_Widget")]);
+        let broken = || Neighbour { may_want: may_want.clone(), ..neighbour(Fate::Stays, &[]) };
+        for stale in ["_shop__Namespace", WIDGETS] {
+            assert_eq!(held(stale, broken(), false), Some(Hold::Contains(other())));
         }
     }
 
