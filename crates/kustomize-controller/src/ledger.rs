@@ -48,7 +48,7 @@ struct Entry {
     digest: u64,
     applied: Sighting,
     healthy: Option<Version>,
-    /// Cleared when an earlier ledger is carried over: it then only tells what drift is.
+    /// Cleared on any doubt. The entry then only tells what drift is.
     trusted: bool,
 }
 
@@ -121,6 +121,12 @@ impl Ledger {
     pub(crate) fn applied(&mut self, id: ObjectId, desired: &Desired, applied: Sighting) {
         self.entries
             .insert(id, Entry { digest: desired.digest, applied, healthy: None, trusted: true });
+    }
+
+    pub(crate) fn distrust(&mut self, id: &ObjectId) {
+        if let Some(entry) = self.entries.get_mut(id) {
+            (entry.trusted, entry.healthy) = (false, None);
+        }
     }
 
     pub(crate) fn forget(&mut self, id: &ObjectId) {

@@ -327,3 +327,36 @@ async fn watched_drift_in_a_new_object_is_not_missed_while_the_apply_goes_on() {
     world.patch("ConfigMap/slow", "metadata: {finalizers: null}").await;
     world.wait_for("ConfigMap/new", |new| new["data"]["value"] == "git").await;
 }
+
+#[tokio::test]
+async fn a_crd_that_is_made_anew_gets_its_unchanged_objects_back() {
+    let world = World::new().await;
+    let group = format!("{}.test", world.namespace());
+    let widget = object(&format!("{group}/v1"), "Widget", "w");
+    let definition = crd(&group, "Widget", "v1");
+    world.commit([("app/crd.yaml", &definition), ("app/w.yaml", &widget)]).await;
+    world.sync(world.kustomization("app").spec("force: true")).await;
+    world.applied("app", &world.commit([("app/a.yaml", config_map("a", ""))]).await).await;
+
+    let commit = world.commit([("app/crd.yaml", definition.spec("scope: Cluster"))]).await;
+    let app = world.applied("app", &commit).await;
+    world.request("GET", &format!("/apis/{group}/v1/widgets/w"), None).await.unwrap();
+    let entries = app["status"]["inventory"].to_string();
+    assert!(entries.contains(&format!("\"_w_{group}_Widget\"")), "{entries}");
+    world.assert_no_errors().await;
+}
+
+/// The write may have landed, and the watch may be late to show it.
+#[tokio::test]
+async fn a_revert_after_a_failed_write_is_not_skipped() {
+    let (world, proxy) = World::behind_proxy().await;
+    world.commit([("app/a.yaml", config_map("a", "1"))]).await;
+    world.sync(world.kustomization("app")).await;
+    proxy.refuse(1, |call| call.is_write() && call.is_about("a"));
+    world.commit([("app/a.yaml", config_map("a", "2"))]).await;
+    world.wait_failed(&ks("app"), "ReconciliationFailed").await;
+
+    let audit = world.audit();
+    world.applied("app", &world.commit([("app/a.yaml", config_map("a", "1"))]).await).await;
+    assert!(!audit.requests().user(world.user().name()).name("a").is_empty());
+}

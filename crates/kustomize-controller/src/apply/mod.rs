@@ -18,6 +18,7 @@ use crate::{
     inventory::Inventory,
     ledger::{Authority, Ledger, Terms},
     live::Sighting,
+    prune::is_crd,
     reconcile::{Rollout, Run},
     retry::Persistence,
 };
@@ -39,6 +40,21 @@ type Sent<'a> = HashMap<ObjectId, &'a Desired>;
 
 impl Run<'_> {
     pub(crate) async fn apply(&mut self, rollout: &Rollout) -> Result<Applied, Failure> {
+        let applied = self.apply_changes(rollout).await?;
+        // A CRD that `force` has made anew took its objects along, the untouched ones too.
+        let was_replaced = |change: &Change| {
+            is_crd(&change.id)
+                && change.action == Action::Created
+                && change.previous_labels.is_some()
+        };
+        if applied.untouched.is_empty() || !applied.changes.iter().any(was_replaced) {
+            return Ok(applied);
+        }
+        self.memory.lock().doubted = true;
+        self.apply_changes(rollout).await
+    }
+
+    async fn apply_changes(&mut self, rollout: &Rollout) -> Result<Applied, Failure> {
         let manager = &rollout.access.manager;
         let (untouched, changed) = self.sort_out(rollout).await;
         let manifests: Vec<_> = changed.iter().map(|object| &object.manifest).collect();
@@ -152,6 +168,8 @@ impl Run<'_> {
         }
         if let Some(ledger) = &mut self.memory.lock().ledger {
             watches.into_iter().for_each(|(kind, watch)| ledger.follow(kind, watch));
+            // A write that failed may yet have landed, and the watch may be late to show it.
+            sent.keys().for_each(|id| ledger.distrust(id));
             for Change { id, .. } in changes {
                 match sent.get(id).zip(staying.get(id)) {
                     Some((object, live)) => ledger.applied(id.clone(), object, *live),

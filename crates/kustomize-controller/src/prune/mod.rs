@@ -16,7 +16,7 @@ use weir_runtime::Failure;
 
 pub(crate) use self::{
     forecast::Forecasts,
-    plan::{Fate, Hold},
+    plan::{Fate, Hold, is_crd},
     sweep::{Decision, Sweep},
 };
 use crate::{
