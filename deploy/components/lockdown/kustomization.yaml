@@ -15,6 +15,13 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --default-service-account=default
+      # Or a tenant could have the controller's own token sent to a "cluster" of theirs.
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --default-kubeconfig-service-account=default
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --feature-gates=ObjectLevelWorkloadIdentity=true
   - target:
       kind: Deployment
       labelSelector: app.kubernetes.io/component=notification-controller

@@ -208,6 +208,15 @@ async fn a_shard_serves_a_locked_down_tenant() {
     assert!(tenant.get(SOURCE).await.text("/status/artifact/url").starts_with(&source.url()));
     kustomize.wait_for_log(|line| line["name"] == "app" && line.to_string().contains(&sha)).await;
 
+    // A cluster that the tenant describes is shown the tenant's token, not the controller's.
+    let (lab, audit) = (system.lab(), tenant.audit());
+    let data = json!({"provider": "generic", "address": lab.url(), "ca.crt": lab.ca_pem(), "audiences": "https://lab"});
+    tenant.apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cluster"}, "data": data})).await;
+    tenant.patch(KUSTOMIZATION, "spec: {kubeConfig: {configMapRef: {name: cluster}}}").await;
+    tenant.reconcile(KUSTOMIZATION).await;
+    let account = format!("system:serviceaccount:{}:default", tenant.namespace());
+    assert!(!audit.requests().user(&account).is_empty());
+
     // These two belong to the main controller.
     let kustomization = |name: &str, source_namespace: &str| {
         format!(
