@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Error, Failure, Manager, ObjectId, Step,
+    apply::redact,
     change::write_joined,
     discovery::Served,
     fault::{Fault, FaultKind},
@@ -288,9 +289,31 @@ impl Manager {
             return skipped(reason);
         }
         let terminating = !live["metadata"]["deletionTimestamp"].is_null()
-            || !(options.dry_run || delete_exactly(self, &url, &live, options.propagation).await?);
+            || !(options.dry_run || self.delete_discreetly(id, url, &live, options).await?);
         let uid = Some(text(&live["metadata"]["uid"]).to_owned());
         Ok(Deletion { id: id.clone(), outcome: Outcome::Deleted, uid, terminating })
+    }
+
+    /// Admission may quote the Secret whose deletion it refuses, and only its metadata was read.
+    async fn delete_discreetly(
+        &self,
+        id: &ObjectId,
+        url: Url,
+        live: &Value,
+        options: &DeleteOptions,
+    ) -> Result<bool, Fault> {
+        let mut result = delete_exactly(self, &url, live, options.propagation).await;
+        if let Err(fault) = &mut result
+            && id.is_secret()
+        {
+            match self.transport.get(url).await {
+                Ok(secret) => redact(&mut fault.message, &[&secret]),
+                Err(unread) => {
+                    fault.message = format!("the cause cannot be masked: {}", unread.message);
+                }
+            }
+        }
+        result
     }
 
     fn reason_to_spare(

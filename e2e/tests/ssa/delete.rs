@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use ssa::{Cause, DeleteOptions, ObjectId, Outcome, Propagation, Spared, Verdict};
 
-use crate::bed::{Bed, lines, patient, until};
+use crate::bed::{Bed, lines, manager, patient, until};
+use crate::interpose::{interpose, response};
 
 #[tokio::test]
 async fn objects_go_in_reverse_order_and_need_no_wait_once_gone() {
@@ -114,4 +115,18 @@ async fn dependants_can_be_orphaned() {
     let deletions = bed.manager.delete(changes.ids(), &options).await;
     bed.manager.wait_for_termination(&deletions, &patient()).await.check().unwrap();
     assert!(bed.list("Pod").await[0]["metadata"]["ownerReferences"].is_null());
+}
+
+#[tokio::test]
+async fn a_refusal_that_quotes_a_secret_is_masked() {
+    let bed = Bed::new().await;
+    let secret =
+        "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {key: private-marker}}";
+    let ids = bed.deploy(&[bed.object(secret)]).await.ids();
+    let manager = manager(interpose(bed.client().await, |line| {
+        let refusal = line.starts_with("DELETE").then(|| response(403, "private-marker is in use"));
+        std::future::ready(refusal)
+    }));
+    let told = manager.delete(ids, &DeleteOptions::default()).await.to_string();
+    assert!(told.contains("*** is in use"), "{told}");
 }

@@ -21,7 +21,6 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 use tokio::time::Instant;
 
-pub(crate) use self::normalize::is_built_in;
 pub use self::{
     clean_up::TakeOver,
     diff::{Diff, DiffSet},
@@ -32,6 +31,7 @@ use self::{
     desired::{Definitions, Desired},
     stage::Run,
 };
+pub(crate) use self::{normalize::is_built_in, redact::redact};
 use crate::{
     Change, ChangeSet, Error, Failure, Manager, State, Status, WaitOptions,
     order::{Stage, by_rank},

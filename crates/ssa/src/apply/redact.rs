@@ -19,7 +19,7 @@ pub(super) fn decode_base64(text: &str) -> Option<String> {
 
 /// Masks the values of `secrets` in text from the server or a webhook: plain, in base64, quoted,
 /// and line by line.
-pub(super) fn redact(message: &mut String, secrets: &[&Value]) {
+pub(crate) fn redact(message: &mut String, secrets: &[&Value]) {
     // The server prints a value of the wrong type in Go's notation, which cannot be predicted.
     *message = message
         .lines()
