@@ -9,7 +9,7 @@ use weir_api::kustomize::{self as api, Kustomization};
 /// conditions need room too.
 const MAX_BYTES: usize = 1 << 20;
 
-/// Ids with their API versions, in apply order.
+/// Ids as the status gives them back, with their API versions, in apply order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Inventory(BTreeMap<ObjectId, String>);
 
@@ -43,7 +43,7 @@ impl Inventory {
     }
 
     pub(crate) fn contains(&self, id: &ObjectId) -> bool {
-        self.0.contains_key(id)
+        self.0.contains_key(id) || self.0.contains_key(&as_stored(id))
     }
 
     /// Everything in either, with the versions of `newer`.
@@ -82,8 +82,14 @@ pub(crate) fn picked(
 
 impl FromIterator<(ObjectId, String)> for Inventory {
     fn from_iter<I: IntoIterator<Item = (ObjectId, String)>>(entries: I) -> Self {
-        Self(entries.into_iter().collect())
+        Self(entries.into_iter().map(|(id, version)| (as_stored(&id), version)).collect())
     }
+}
+
+/// The format confuses some RBAC names. Compared as they are, those would always look stale.
+fn as_stored(id: &ObjectId) -> ObjectId {
+    let read_back = id.name().contains('_').then(|| ObjectId::from_inventory(&id.to_inventory()));
+    read_back.and_then(Result::ok).unwrap_or_else(|| id.clone())
 }
 
 #[cfg(test)]
@@ -101,6 +107,17 @@ mod tests {
         let inventory = config_maps(3);
         assert_eq!(inventory.to_api().entries[0].id, "shop_config-0__ConfigMap");
         assert_eq!(Inventory::from_api(Some(&inventory.to_api())), inventory);
+    }
+
+    #[test]
+    fn a_name_that_the_format_confuses_is_not_stale() {
+        for name in ["a__b", "a_:b"] {
+            let role = ObjectId::new("rbac.authorization.k8s.io", "Role", "shop", name);
+            let desired = Inventory::from_iter([(role.clone(), "v1".to_owned())]);
+            let stored = Inventory::from_api(Some(&desired.to_api()));
+            assert!(stored.contains(&role) && stored.ids().all(|id| desired.contains(id)));
+            assert_eq!(stored.to_api().entries[0].id, role.to_inventory());
+        }
     }
 
     #[test]

@@ -102,7 +102,8 @@ impl Run<'_> {
             matches!(failure.step, Step::Validate | Step::Discover | Step::Read | Step::DryRun)
         };
         if error.failures().iter().all(wrote_no_more) {
-            let written = error.changes().ids();
+            let written = error.changes().iter().map(|it| (it.id.clone(), it.version.clone()));
+            let written = Inventory::from_iter(written);
             inventory.retain(|id| before.contains(id) || written.contains(id));
             self.pass.status_mut().inventory = Some(inventory.to_api());
         }
