@@ -63,8 +63,8 @@ impl Run<'_> {
                 format!("to use {what}, enable the {} feature gate in the controller", gate.name());
             return Err(Failure::stalled(reason::FEATURE_GATE_DISABLED, message));
         }
-        let source = self.object.source();
-        if options.no_cross_namespace_refs && source.key.namespace != self.key.namespace {
+        if !self.may_use_source() {
+            let source = self.object.source();
             let message =
                 format!("cannot use {source}: cross-namespace references have been blocked");
             return Err(Failure::stalled(reason::ACCESS_DENIED, message));
@@ -87,6 +87,11 @@ impl Run<'_> {
             .cloned()
             .fold(apply, ApplyOptions::custom_stage);
         Ok(Rules { policy, expressions: Arc::new(expressions), apply })
+    }
+
+    pub(crate) fn may_use_source(&self) -> bool {
+        !self.cx.options.no_cross_namespace_refs
+            || self.object.source().key.namespace == self.key.namespace
     }
 
     pub(crate) async fn find_artifact(&mut self) -> Result<Artifact, Failure> {

@@ -67,7 +67,10 @@ impl Run<'_> {
             return Ok(());
         }
         let offer = self.cx.sources.offer(&self.object.source());
-        let artifact = if let Offer::Artifact(artifact) = &offer { Some(artifact) } else { None };
+        let artifact = match &offer {
+            Offer::Artifact(artifact) if self.may_use_source() => Some(artifact),
+            _ => None,
+        };
         let desired = &Inventory::default();
         let mut sweep = Sweep {
             access: &access,
