@@ -8,6 +8,8 @@ use weir_api::kustomize::{self as api, FORCE, KustomizationSpec, PRUNE, RECONCIL
 /// would stay when they are deleted from Git.
 pub const FIELD_MANAGER: &str = "kustomize-controller";
 
+pub(crate) const IF_NOT_PRESENT: &str = "ifnotpresent";
+
 /// Fails, naming the place, if a rule in `spec.ignore` is malformed.
 pub fn apply_options(spec: &KustomizationSpec) -> Result<ApplyOptions, String> {
     let options = ApplyOptions::default()
@@ -15,7 +17,7 @@ pub fn apply_options(spec: &KustomizationSpec) -> Result<ApplyOptions, String> {
         .force_marked(FORCE, "enabled")
         .exclude_marked(RECONCILE, "disabled")
         .exclude_marked(SSA, "ignore")
-        .if_not_present_marked(SSA, "ifnotpresent")
+        .if_not_present_marked(SSA, IF_NOT_PRESENT)
         .skip_clean_up_marked(SSA, "merge")
         .take_over(TakeOver::prefix("kubectl"))
         .take_over(TakeOver::prefix("before-first-apply").updates_only())

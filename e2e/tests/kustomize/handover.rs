@@ -273,3 +273,24 @@ async fn an_object_that_is_wanted_back_while_it_terminates_is_made_anew() {
         world.applied("app", &revert).await;
     }
 }
+
+#[tokio::test]
+async fn an_object_that_is_only_ever_created_is_relabelled() {
+    let world = World::new().await;
+    let once = moved().annotated("kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent");
+    world
+        .commit([
+            ("from/moved.yaml", &once),
+            ("from/README", &json!("")),
+            ("to/README", &json!("")),
+        ])
+        .await;
+    world.sync(world.kustomization("from")).await;
+    world.sync(world.kustomization("to")).await;
+    let uid = world.uid(MOVED).await;
+
+    world.change([("to/moved.yaml", once)], &["from/moved.yaml"]).await;
+    assert_handed_over(&world, &uid, "from", "to").await;
+    world.remove(&["to/moved.yaml"]).await;
+    world.wait_gone(MOVED).await;
+}

@@ -182,3 +182,22 @@ async fn a_stuck_finalizer_holds_the_rest_only_for_a_while() {
     world.wait_gone("ConfigMap/a").await;
     world.wait_for(&ks("app"), |app| inventory(app) == ["w"]).await;
 }
+
+#[tokio::test]
+async fn an_object_that_two_groups_serve_survives_a_move_between_them() {
+    let world = World::new().await;
+    let subject = json!({"kind": "Pod", "namespace": world.namespace(), "name": "web"});
+    let event = |api_version, fields| {
+        let same = "{eventTime: '2026-01-02T03:04:05.000000Z', type: Normal, reason: R, action: A, reportingInstance: i}";
+        object(api_version, "Event", "e").with(same).with(fields)
+    };
+    let new = event("events.k8s.io/v1", json!({"regarding": subject, "reportingController": "c"}));
+    let old = event("v1", json!({"involvedObject": subject, "reportingComponent": "c"}));
+    world.commit([("app/e.yaml", new)]).await;
+    world.sync(world.kustomization("app")).await;
+    let uid = world.uid("Event/e").await;
+
+    let app = world.applied("app", &world.commit([("app/e.yaml", old)]).await).await;
+    assert_eq!(inventory(&app), ["e"]);
+    assert_eq!(world.uid("Event/e").await, uid);
+}

@@ -1,7 +1,7 @@
 //! Impersonation, lockdown and remote clusters.
 
 use serde_json::{Value, json};
-use weir_lab::{Lab, Object, Sandbox, run, yaml};
+use weir_lab::{Component, Lab, Object, Sandbox, run, yaml};
 
 use crate::{manifests::*, world::*};
 
@@ -171,26 +171,137 @@ async fn a_cluster_described_by_a_config_map_is_reached_with_an_account_s_token(
 
 #[tokio::test]
 async fn a_tenant_cannot_pin_what_it_may_not_write() {
-    let world = World::new().await;
-    let other = world.extra_namespace("other").await;
-    world.apply(binding("cluster-admin", world.namespace(), "team")).await;
-    let source = world.get("GitRepository/repo").await;
-    world
-        .apply(object("source.toolkit.fluxcd.io/v1", "GitRepository", "own").spec(&source["spec"]))
-        .await;
-    let guarded = placed(config_map("guarded", ""), other.namespace());
-    let claim = guarded.clone().annotated("kustomize.toolkit.fluxcd.io/reconcile", "disabled");
-    world
-        .commit([("admin/README", json!("")), ("admin/a.yaml", guarded), ("tenant/a.yaml", claim)])
-        .await;
-    world.sync(world.kustomization("admin").spec("targetNamespace: null")).await;
-    let tenant = world
-        .kustomization("tenant")
-        .spec("{targetNamespace: null, serviceAccountName: team, sourceRef: {name: own}}");
-    assert_eq!(inventory(&world.sync(tenant).await), ["guarded"]);
+    // The second is no account's name, so nobody can be asked about its rights.
+    for account in ["team", "x:y"] {
+        let world = World::new().await;
+        let other = world.extra_namespace("other").await;
+        world.apply(binding("cluster-admin", world.namespace(), "team")).await;
+        let source = world.get("GitRepository/repo").await;
+        world
+            .apply(
+                object("source.toolkit.fluxcd.io/v1", "GitRepository", "own").spec(&source["spec"]),
+            )
+            .await;
+        let guarded = placed(config_map("guarded", ""), other.namespace());
+        let claim = guarded.clone().annotated("kustomize.toolkit.fluxcd.io/reconcile", "disabled");
+        world
+            .commit([
+                ("admin/README", json!("")),
+                ("admin/a.yaml", guarded),
+                ("tenant/a.yaml", claim),
+            ])
+            .await;
+        world.sync(world.kustomization("admin").spec("targetNamespace: null")).await;
+        let tenant = world
+            .kustomization("tenant")
+            .spec("{targetNamespace: null, serviceAccountName: team, sourceRef: {name: own}}");
+        assert_eq!(inventory(&world.sync(tenant).await), ["guarded"]);
+        world.patch(&ks("tenant"), json!({"spec": {"serviceAccountName": account}})).await;
+        world.reconcile(&ks("tenant")).await;
 
-    world.applied("admin", &world.remove(&["admin/a.yaml"]).await).await;
-    assert!(!other.exists("ConfigMap/guarded").await);
+        world.applied("admin", &world.remove(&["admin/a.yaml"]).await).await;
+        assert!(!other.exists("ConfigMap/guarded").await);
+    }
+}
+
+#[tokio::test]
+async fn a_tenant_may_claim_its_own_namespace() {
+    let world = World::new().await;
+    let home = world.extra_namespace("home").await;
+    home.apply(binding("cluster-admin", world.namespace(), "team")).await;
+    let source = object("source.toolkit.fluxcd.io/v1", "GitRepository", "own");
+    let shared = namespace(home.namespace());
+    world
+        .commit([
+            ("admin/README", &json!("")),
+            ("admin/a.yaml", &shared),
+            ("tenant/a.yaml", &shared),
+        ])
+        .await;
+    world.apply(source.spec(&world.get("GitRepository/repo").await["spec"])).await;
+    let tenant = "{targetNamespace: null, serviceAccountName: team, sourceRef: {name: own}}";
+    world.sync(world.kustomization("tenant").spec(tenant).spec("retryInterval: null")).await;
+    world.patch(&ks("tenant"), "spec: {suspend: true}").await;
+    world.sync(world.kustomization("admin").spec("targetNamespace: null")).await;
+
+    let admin = world.applied("admin", &world.remove(&["admin/a.yaml"]).await).await;
+    assert_mentions(&admin.condition("PruneHeld").unwrap().message, &["is wanted by"]);
+}
+
+#[tokio::test]
+async fn a_prune_builds_no_child_that_the_account_could_not_create() {
+    let world = World::new().await;
+    world
+        .apply(
+            binding("editor-of-config-maps", world.namespace(), "team")
+                .with("roleRef: {kind: Role}"),
+        )
+        .await;
+    let rules = "rules: [{apiGroups: [''], resources: [configmaps], verbs: ['*']}]";
+    world
+        .apply(object("rbac.authorization.k8s.io/v1", "Role", "editor-of-config-maps").with(rules))
+        .await;
+    world.secret("private", [("password", "private-marker")]).await;
+    world.commit([("app/a.yaml", config_map("a", ""))]).await;
+    world
+        .sync(world.kustomization("app").spec("{serviceAccountName: team, retryInterval: null}"))
+        .await;
+
+    let spy = placed(world.kustomization("spy"), world.namespace())
+        .spec("postBuild: {substituteFrom: [{kind: Secret, name: private}]}")
+        .annotated("kustomize.toolkit.fluxcd.io/reconcile", "disabled");
+    let audit = world.audit();
+    let files = [("app/spy.yaml", spy), ("spy/README", json!(""))];
+    world.applied("app", &world.change(files, &["app/a.yaml"]).await).await;
+    assert!(!world.exists("ConfigMap/a").await);
+    assert!(audit.requests().user(world.controller.user()).name("private").is_empty());
+}
+
+/// It watches every namespace, so it has a control plane of its own.
+#[tokio::test]
+async fn a_deletion_reads_no_source_that_is_refused() {
+    let lab = Lab::start().await;
+    let world = World::in_sandbox(Sandbox::on(&lab).await, &[]).await;
+    world.controller.stop().await;
+    let controller = Sandbox::controller(&world, Component::Kustomize).all_namespaces();
+    let controller = controller.arg("--no-cross-namespace-refs").start().await;
+    world
+        .commit([("app/a.yaml", config_map("guess", "")), ("peer/a.yaml", config_map("guess", ""))])
+        .await;
+    let tenant = world.extra_namespace("tenant").await;
+    let refused = json!({"sourceRef": {"namespace": world.namespace()}});
+    for name in ["app", "peer"] {
+        tenant.apply(world.kustomization(name).spec(&refused)).await;
+        tenant.wait_failed(&ks(name), "AccessDenied").await;
+    }
+    let entries = json!([{"id": format!("{}_guess__ConfigMap", world.namespace()), "v": "v1"}]);
+    tenant.patch_status(&ks("app"), json!({"inventory": {"entries": entries}})).await;
+
+    tenant.delete(&ks("app")).await;
+    tenant.wait_gone(&ks("app")).await;
+    assert_eq!(controller.metrics().await.get("weir_artifact_downloads_total", &[]), Some(0.0));
+}
+
+#[tokio::test]
+async fn a_kubeconfig_outlives_the_kustomization_that_cleans_up_with_it() {
+    let world = World::new().await;
+    let secret = object("v1", "Secret", "remote")
+        .with(json!({"stringData": {"value": world.user().kubeconfig_text()}}));
+    let files =
+        [("keys/a.yaml", secret), ("keys/README", json!("")), ("app/a.yaml", config_map("a", ""))];
+    world.commit(files).await;
+    world.sync(world.kustomization("keys")).await;
+    let spec = "{deletionPolicy: WaitForTermination, kubeConfig: {secretRef: {name: remote}}}";
+    world.sync(world.kustomization("app").spec(spec)).await;
+    world.patch("ConfigMap/a", "metadata: {finalizers: [weir.test/hold]}").await;
+    world.delete(&ks("app")).await;
+    world.waiting("app", "Deletion is waiting").await;
+
+    let keys = world.applied("keys", &world.remove(&["keys/a.yaml"]).await).await;
+    assert_mentions(&keys.condition("PruneHeld").unwrap().message, &["is needed until"]);
+    world.patch("ConfigMap/a", "metadata: {finalizers: null}").await;
+    world.wait_gone(&ks("app")).await;
+    world.wait_gone("Secret/remote").await;
 }
 
 #[tokio::test]

@@ -95,6 +95,10 @@ impl Clusters {
         })
     }
 
+    pub(crate) fn local(&self) -> &Cluster {
+        &self.local
+    }
+
     pub(crate) async fn access(&self, kustomization: &Kustomization) -> Result<Access, String> {
         let cluster = match &kustomization.spec.kube_config {
             Some(config) => self.remotes.connect(&kustomization.key(), config).await?,

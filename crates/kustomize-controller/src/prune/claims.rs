@@ -12,7 +12,7 @@ use kube::{Api, api::PostParams, discovery::Scope};
 use ssa::{Manager, ObjectId};
 use weir_runtime::{describe, within_deadline};
 
-use super::plan::Neighbour;
+use super::plan::{Neighbour, is_namespace};
 
 /// Drops the objects that `tenant` may not write from what the neighbour wants. `stale` ones are
 /// asked about by name; the others, which can only fill a Namespace or a CRD, by kind.
@@ -41,14 +41,19 @@ pub(super) async fn drop_unfounded(
     }
 }
 
-async fn may_write(tenant: &Manager, id: &ObjectId) -> Result<bool, String> {
+pub(super) async fn may_write(tenant: &Manager, id: &ObjectId) -> Result<bool, String> {
     let resolved = tenant.resolve(id.group_kind()).await.map_err(|error| error.to_string())?;
     let Some((resource, scope)) = resolved else { return Ok(false) };
+    let namespace = match scope {
+        Scope::Namespaced => id.namespace(),
+        // A request for a Namespace is authorised within it.
+        Scope::Cluster => is_namespace(id).then(|| id.name()),
+    };
     let attributes = ResourceAttributes {
         verb: Some("patch".into()),
         group: Some(resource.group),
         resource: Some(resource.plural),
-        namespace: id.namespace().filter(|_| scope == Scope::Namespaced).map(str::to_owned),
+        namespace: namespace.map(str::to_owned),
         name: Some(id.name().to_owned()),
         ..ResourceAttributes::default()
     };

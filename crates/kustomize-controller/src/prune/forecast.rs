@@ -21,12 +21,13 @@ use weir_api::{
 };
 use weir_runtime::Key;
 
+use super::claims::may_write;
 use crate::{
     Context,
     build::{Build, DownloadError, Order, Unbuilt, Unpacked},
     graph::{
-        Relations, dependencies::is_ready, has_attempted, kustomization_key, reachable,
-        recorded_digest,
+        Relations, dependencies::is_ready, has_attempted, kustomization_id, kustomization_key,
+        reachable, recorded_digest,
     },
     retry::Persistence,
 };
@@ -82,21 +83,25 @@ impl Forecast<'_> {
         &self,
         own: Option<&Build>,
     ) -> Result<HashMap<Key, Prospect>, DownloadError> {
-        let mut pending: Vec<_> =
-            self.known.values().filter(|other| self.is_peer(other)).cloned().collect();
+        let stored = self.known.values().filter(|other| self.is_peer(other));
+        let mut pending: Vec<_> = stored.map(|peer| (peer.clone(), None)).collect();
         pending.extend(own.map(|own| self.children(self.pruner, own)).unwrap_or_default());
         // No inventory tells whether a parent has a deleted child because it wants it back.
         let forebears = self.forebears_of_the_returning();
-        pending.retain(|peer| !self.is_declared(peer) || forebears.contains(&peer.key()));
+        pending.retain(|(peer, _)| !self.is_declared(peer) || forebears.contains(&peer.key()));
         let mut prospects = HashMap::<Key, Prospect>::new();
         if pending.is_empty() {
             return Ok(prospects);
         }
         let files = self.files().await?;
 
+        let mut licences = HashMap::new();
         for _ in 0..2 * self.known.len() + MAX_UNBORN {
-            let Some(peer) = pending.pop() else { break };
-            let build = self.build(&files, &peer).await;
+            let Some((peer, author)) = pending.pop() else { break };
+            let build = match self.vouch_for(&peer, author, &mut licences).await {
+                Ok(()) => self.build(&files, &peer).await,
+                Err(setback) => Err(setback),
+            };
             let new = || Prospect {
                 kustomization: peer.clone(),
                 builds: Vec::new(),
@@ -114,7 +119,7 @@ impl Forecast<'_> {
                     pending.extend(
                         self.children(&peer, &build)
                             .into_iter()
-                            .filter(|child| !self.is_declared(child)),
+                            .filter(|(child, _)| !self.is_declared(child)),
                     );
                     prospect.builds.push(build);
                 }
@@ -163,7 +168,15 @@ impl Forecast<'_> {
         })
     }
 
-    fn children(&self, parent: &Kustomization, build: &Build) -> Vec<Arc<Kustomization>> {
+    /// With the account that would apply them, if that is not the controller's.
+    fn children(
+        &self,
+        parent: &Kustomization,
+        build: &Build,
+    ) -> Vec<(Arc<Kustomization>, Option<Key>)> {
+        if parent.target().is_some() {
+            return Vec::new();
+        }
         let counts = |child: &Kustomization| match self.known.get(&child.key()) {
             Some(stored) if stored.is_deleted() => {
                 self.shares_source(child) && self.may_return(stored) && !parent.spec.suspend
@@ -172,7 +185,32 @@ impl Forecast<'_> {
         };
         let manifests =
             build.objects.iter().filter(|object| kustomization_key(&object.id).is_some());
-        manifests.filter_map(|object| object.decode().ok()).filter(counts).map(Arc::new).collect()
+        let children = manifests.filter_map(|object| object.decode().ok()).filter(counts);
+        children.map(|child| (Arc::new(child), self.context.clusters.account(parent))).collect()
+    }
+
+    /// A build reads the Secrets that its spec names. So a spec that is only in Git is built only
+    /// if its `author` could put it in the cluster.
+    async fn vouch_for(
+        &self,
+        peer: &Kustomization,
+        author: Option<Key>,
+        licences: &mut HashMap<Key, Result<(), Setback>>,
+    ) -> Result<(), Setback> {
+        let is_stored = self.known.get(&peer.key()).is_some_and(|stored| stored.spec == peer.spec);
+        let Some(author) = author.filter(|_| !is_stored) else { return Ok(()) };
+        if let Some(licence) = licences.get(&author) {
+            return licence.clone();
+        }
+        let tenant = self.context.clusters.local().acting_as(&author).or(Err(Setback::Lasting))?;
+        let any = kustomization_id(&Key::new(peer.key().namespace, ""));
+        let licence = match may_write(&tenant, &any).await {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Setback::Lasting),
+            Err(cause) => Err(Setback::Transient { cause, at: Instant::now() }),
+        };
+        licences.insert(author, licence.clone());
+        licence
     }
 
     async fn build(&self, files: &Unpacked, peer: &Arc<Kustomization>) -> Built {

@@ -1,8 +1,10 @@
 //! Deletes the objects that have left the build.
 
+mod aliases;
 mod claims;
 mod definitions;
 mod forecast;
+mod holds;
 mod mentions;
 mod neighbours;
 mod plan;
@@ -45,6 +47,9 @@ impl Run<'_> {
             self.tell_held(&[], None);
             return Ok(false);
         }
+        let stale = aliases::without_aliases(&rollout.access.manager, stale, desired).await;
+        let stale = stale
+            .map_err(|error| self.failure(reason::PRUNE_FAILED, Persistence::Transient, error))?;
         let patience =
             self.memory.lock().pruning.left_for(&rollout.artifact.digest, self.order_timeout());
         let (artifact, build) = (Some(&rollout.artifact), Some(&*rollout.build));

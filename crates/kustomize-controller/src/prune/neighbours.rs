@@ -41,9 +41,15 @@ impl Survey<'_> {
             self.known.iter().chain(unborn.map(|(key, prospect)| (key, &prospect.kustomization)));
         let others = others.filter(|(key, other)| {
             let is_in_play = **key != pruner && !(other.is_deleted() && behind_us.contains(key));
-            other.target() == target && (is_in_play || self.returns(other))
+            // One on another cluster may still need this one's Secret to get there.
+            (other.target() == target || target.is_none()) && (is_in_play || self.returns(other))
         });
         let others = others.map(|(key, other)| {
+            let (fate, mut credentials) = (self.fate(other), credentials(other));
+            if other.target() != target {
+                credentials.retain(|id| !id.is("", "ServiceAccount"));
+                return Neighbour { key: key.clone(), fate, credentials, ..Neighbour::default() };
+            }
             let prospect = self.prospects.get(key);
             let built = prospect
                 .into_iter()
@@ -68,8 +74,8 @@ impl Survey<'_> {
                 key: key.clone(),
                 wants,
                 may_want,
-                fate: self.fate(other),
-                credentials: credentials(other),
+                fate,
+                credentials,
                 doubt: prospect.and_then(|prospect| prospect.doubt.clone()),
             }
         });

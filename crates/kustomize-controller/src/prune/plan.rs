@@ -272,7 +272,7 @@ fn is_rbac(id: &ObjectId) -> bool {
     id.group() == "rbac.authorization.k8s.io"
 }
 
-fn is_namespace(id: &ObjectId) -> bool {
+pub(super) fn is_namespace(id: &ObjectId) -> bool {
     id.is("", "Namespace")
 }
 

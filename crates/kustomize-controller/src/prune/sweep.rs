@@ -52,10 +52,9 @@ pub(crate) struct Decision {
     pub(crate) plan: Plan,
     pub(crate) dependants: Vec<(Key, Fate)>,
     neighbours: Vec<Neighbour>,
-    known: BTreeMap<Key, Arc<Kustomization>>,
+    pub(super) known: BTreeMap<Key, Arc<Kustomization>>,
 }
 
-#[derive(Default)]
 pub(crate) struct Swept {
     /// What stays in the inventory, and why.
     pub(crate) held: Vec<(ObjectId, Hold)>,
@@ -67,7 +66,7 @@ impl Decision {
         self.neighbour(key).map(|neighbour| neighbour.fate).unwrap_or_default()
     }
 
-    fn neighbour(&self, key: &Key) -> Option<&Neighbour> {
+    pub(super) fn neighbour(&self, key: &Key) -> Option<&Neighbour> {
         self.neighbours.iter().find(|neighbour| neighbour.key == *key)
     }
 }
@@ -92,10 +91,12 @@ impl Run<'_> {
         });
         let dependants = if self.object.is_deleted() { survey.dependants() } else { Vec::new() };
         for neighbour in &mut neighbours {
-            if let Some(tenant) =
-                known.get(&neighbour.key).and_then(|other| self.as_tenant(sweep.access, other))
-            {
-                claims::drop_unfounded(neighbour, &tenant, &sweep.stale).await;
+            let account = known.get(&neighbour.key).and_then(|other| self.tenant_account(other));
+            match account.map(|account| sweep.access.cluster.acting_as(&account)) {
+                Some(Ok(tenant)) => claims::drop_unfounded(neighbour, &tenant, &sweep.stale).await,
+                // A name that no account can have has no rights.
+                Some(Err(_)) => neighbour.wants.clear(),
+                None => {}
             }
         }
 
@@ -133,11 +134,11 @@ impl Run<'_> {
         Ok((prospects, crate::blocking(move || mentioned(&files.tree, &stale)).await))
     }
 
-    /// Acts as `other`, if it has an account of its own and its files have other authors than ours.
-    fn as_tenant(&self, access: &Access, other: &Kustomization) -> Option<ssa::Manager> {
+    /// The account of `other`, if it has one and its files have other authors than ours.
+    fn tenant_account(&self, other: &Kustomization) -> Option<Key> {
         let is_peer = other.metadata.namespace == self.object.metadata.namespace
             && other.source() == self.object.source();
-        access.cluster.acting_as(&self.cx.clusters.account(other).filter(|_| !is_peer)?).ok()
+        self.cx.clusters.account(other).filter(|_| !is_peer)
     }
 
     /// Carries out the plan, and takes what is dealt with out of the inventory.
@@ -148,7 +149,8 @@ impl Run<'_> {
             .iter()
             .map(|id| format!("{id} skipped: Weir needs it"))
             .collect();
-        let mut swept = self.review_holds(sweep, decision).await;
+        let mut swept =
+            Swept { held: self.review_holds(sweep, decision).await, failures: Vec::new() };
         self.delete_waves(sweep, &decision.plan.waves, &mut swept, &mut told).await;
         if !told.is_empty() {
             let output = lines(told);
@@ -177,40 +179,6 @@ impl Run<'_> {
                 decision.known.get(other).map(Arc::as_ref),
             );
         }
-    }
-
-    /// Keeps only the holds on objects that are still ours to delete.
-    async fn review_holds(&self, sweep: &Sweep<'_>, decision: &Decision) -> Swept {
-        let held = &decision.plan.held;
-        let on_others =
-            held.iter().filter(|(_, hold)| hold.neighbour().is_some()).map(|(id, _)| id.clone());
-        let on_others: Vec<_> = on_others.collect();
-        let checked = sweep.access.manager.delete(on_others, &delete_options().dry_run(true)).await;
-        let is_released = |deletion: &&Deletion| {
-            matches!(deletion.outcome, Outcome::AlreadyGone | Outcome::Skipped(_))
-        };
-        let released: BTreeSet<_> =
-            checked.iter().filter(is_released).map(|deletion| &deletion.id).collect();
-
-        let held: Vec<_> = held.iter().filter(|(id, _)| !released.contains(id)).cloned().collect();
-        let holders: BTreeSet<_> = held.iter().filter_map(|(_, hold)| hold.neighbour()).collect();
-        holders.iter().for_each(|other| self.follow_neighbour(decision, other));
-        // No watch tells when a request that failed would succeed.
-        let doubt = holders.iter().find_map(|other| decision.neighbour(other)?.doubt.clone());
-        if let Some(error) = doubt.or_else(|| checked.failures().next().map(ToString::to_string)) {
-            tracing::warn!(error, "cannot tell whether stale objects are still wanted");
-            self.come_back();
-        }
-        for (id, hold) in &held {
-            // One that has it in its inventory already has no reason of its own to run again.
-            if let Hold::WantedBy(other) = hold
-                && *other != self.key
-                && decision.known.get(other).is_some_and(|other| Inventory::of(other).contains(id))
-            {
-                self.nudge(other, sweep.artifact.map_or("", |artifact| &artifact.revision));
-            }
-        }
-        Swept { held, failures: Vec::new() }
     }
 
     async fn delete_waves(
