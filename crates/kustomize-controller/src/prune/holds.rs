@@ -13,9 +13,10 @@ use weir_runtime::{Key, describe, within_deadline};
 
 use super::{Decision, Hold, Sweep};
 use crate::{
-    graph::{dependencies::is_ready, owner},
+    graph::{Relations, dependencies::is_ready, owner},
     inventory::Inventory,
     reconcile::Run,
+    sources::Offer,
     switches::{FIELD_MANAGER, IF_NOT_PRESENT, delete_options},
 };
 
@@ -40,11 +41,9 @@ impl Run<'_> {
         for (id, hold) in planned.iter().filter(|(id, _)| !released.contains(id)) {
             if let Hold::WantedBy(heir) = hold
                 && *heir != self.key
-                && let Some(stored) = decision.known.get(heir)
-                && Inventory::of(stored).contains(id)
+                && decision.known.get(heir).is_some_and(|heir| Inventory::of(heir).contains(id))
             {
-                // An apply that is still under way may fail, and take its claim back.
-                let is_sure = is_ready(stored, None)
+                let is_sure = self.has_settled_on(heir, id)
                     && decision.neighbour(heir).is_some_and(|heir| heir.doubt.is_none());
                 let has_left =
                     if is_sure { bequeath(manager, id, &self.key, heir).await } else { Ok(false) };
@@ -68,6 +67,16 @@ impl Run<'_> {
             self.come_back();
         }
         held
+    }
+
+    /// One that is behind its source, or still applying, may yet take its claim back.
+    fn has_settled_on(&self, heir: &Key, id: &ObjectId) -> bool {
+        self.cx.all.get(heir).is_some_and(|heir| match self.cx.sources.offer(&heir.source()) {
+            Offer::Artifact(artifact) => {
+                is_ready(&heir, Some(&artifact)) && Inventory::of(&heir).contains(id)
+            }
+            _ => false,
+        })
     }
 }
 
