@@ -185,7 +185,7 @@ async fn a_stuck_finalizer_holds_the_rest_only_for_a_while() {
 
 #[tokio::test]
 async fn an_object_that_two_groups_serve_survives_a_move_between_them() {
-    let world = World::new().await;
+    let (world, proxy) = World::behind_proxy().await;
     let subject = json!({"kind": "Pod", "namespace": world.namespace(), "name": "web"});
     let event = |api_version, fields| {
         let same = "{eventTime: '2026-01-02T03:04:05.000000Z', type: Normal, reason: R, action: A, reportingInstance: i}";
@@ -193,11 +193,16 @@ async fn an_object_that_two_groups_serve_survives_a_move_between_them() {
     };
     let new = event("events.k8s.io/v1", json!({"regarding": subject, "reportingController": "c"}));
     let old = event("v1", json!({"involvedObject": subject, "reportingComponent": "c"}));
-    world.commit([("app/e.yaml", new)]).await;
+    world.commit([("app/e.yaml", new), ("app/a.yaml", config_map("a", ""))]).await;
     world.sync(world.kustomization("app")).await;
     let uid = world.uid("Event/e").await;
 
-    let app = world.applied("app", &world.commit([("app/e.yaml", old)]).await).await;
+    // While that cannot be told, it stays, and the rest is pruned.
+    proxy.refuse(1, |call| call.is_about("events.k8s.io") && call.is_about("e"));
+    world.change([("app/e.yaml", old)], &["app/a.yaml"]).await;
+    assert_eq!(inventory(&world.wait_failed(&ks("app"), "PruneFailed").await), ["e", "e"]);
+
+    let app = world.reconcile(&ks("app")).await;
     assert_eq!(inventory(&app), ["e"]);
     assert_eq!(world.uid("Event/e").await, uid);
 }

@@ -3,32 +3,55 @@
 //! Two API groups can serve one stored object, as with Events, or OpenShift's roles. When a manifest
 //! moves from one to the other, its old id is stale, but to delete that would delete the object.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
-use ssa::{DeleteOptions, Manager, ObjectId};
+use ssa::{DeleteOptions, Failure, Manager, ObjectId};
 
 use crate::inventory::Inventory;
 
-/// `stale`, less those ids.
-pub(super) async fn without_aliases(
+/// Takes those ids out of `doomed`, and also any that cannot be checked, whose failures it returns.
+pub(super) async fn spare(
     manager: &Manager,
-    mut stale: Vec<ObjectId>,
+    doomed: &mut Vec<ObjectId>,
     desired: &Inventory,
-) -> Result<Vec<ObjectId>, ssa::Error> {
-    let names: BTreeSet<_> = stale.iter().map(but_for_group).collect();
-    let twins: Vec<_> = desired.ids().filter(|id| names.contains(&but_for_group(id))).collect();
-    let names: BTreeSet<_> = twins.iter().copied().map(but_for_group).collect();
-    let suspects = stale.iter().filter(|id| names.contains(&but_for_group(id)));
+) -> Vec<Failure> {
+    if doomed.is_empty() {
+        return Vec::new();
+    }
+    let mut namesakes = HashMap::<_, Vec<_>>::new();
+    desired.ids().for_each(|id| namesakes.entry(but_for_group(id)).or_default().push(id));
 
+    let mut failures = Vec::new();
+    for id in std::mem::take(doomed) {
+        let wanted = namesakes.get(&but_for_group(&id)).cloned().unwrap_or_default();
+        match is_alias(manager, &id, &wanted).await {
+            Ok(true) => {}
+            Ok(false) => doomed.push(id),
+            Err(mut failure) => {
+                failure.id = id;
+                failures.push(*failure);
+            }
+        }
+    }
+    failures
+}
+
+async fn is_alias(
+    manager: &Manager,
+    id: &ObjectId,
+    wanted: &[&ObjectId],
+) -> Result<bool, Box<Failure>> {
+    if wanted.is_empty() {
+        return Ok(false);
+    }
     // A dry run reads the UIDs.
-    let ids: Vec<_> = suspects.chain(twins.iter().copied()).cloned().collect();
+    let ids: Vec<_> = wanted.iter().copied().chain([id]).cloned().collect();
     let read = manager.delete(ids, &DeleteOptions::default().dry_run(true)).await;
-    read.check()?;
-    let uids: HashMap<_, _> =
-        read.iter().filter_map(|it| Some((&it.id, it.uid.as_ref()?))).collect();
-    let wanted: BTreeSet<_> = twins.iter().filter_map(|id| uids.get(id)).collect();
-    stale.retain(|id| uids.get(id).is_none_or(|uid| !wanted.contains(uid)));
-    Ok(stale)
+    if let Some(failure) = read.failures().next() {
+        return Err(failure.clone().into());
+    }
+    let uid = |id: &ObjectId| read.iter().find(|it| it.id == *id)?.uid.as_ref();
+    Ok(uid(id).is_some_and(|own| wanted.iter().any(|other| uid(other) == Some(own))))
 }
 
 fn but_for_group(id: &ObjectId) -> (&str, Option<&str>, &str) {

@@ -47,9 +47,6 @@ impl Run<'_> {
             self.tell_held(&[], None);
             return Ok(false);
         }
-        let stale = aliases::without_aliases(&rollout.access.manager, stale, desired).await;
-        let stale = stale
-            .map_err(|error| self.failure(reason::PRUNE_FAILED, Persistence::Transient, error))?;
         let patience =
             self.memory.lock().pruning.left_for(&rollout.artifact.digest, self.order_timeout());
         let (artifact, build) = (Some(&rollout.artifact), Some(&*rollout.build));

@@ -12,7 +12,7 @@ use weir_api::{Artifact, kustomize::Kustomization, reason};
 use weir_runtime::{Key, Notice};
 
 use super::{
-    claims,
+    aliases, claims,
     definitions::defined_kinds,
     forecast::{Forecast, Prospect},
     mentions::mentioned,
@@ -151,7 +151,11 @@ impl Run<'_> {
             .collect();
         let mut swept =
             Swept { held: self.review_holds(sweep, decision).await, failures: Vec::new() };
-        self.delete_waves(sweep, &decision.plan.waves, &mut swept, &mut told).await;
+        let mut waves = decision.plan.waves.clone();
+        for wave in &mut waves {
+            swept.failures.extend(aliases::spare(&sweep.access.manager, wave, sweep.desired).await);
+        }
+        self.delete_waves(sweep, &waves, &mut swept, &mut told).await;
         if !told.is_empty() {
             let output = lines(told);
             tracing::info!(output, "garbage collection completed");
