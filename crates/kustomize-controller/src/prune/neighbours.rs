@@ -47,7 +47,12 @@ impl Survey<'_> {
         let others = others.map(|(key, other)| {
             let (fate, mut credentials) = (self.fate(other), credentials(other));
             if other.target() != target {
-                credentials.retain(|id| !id.is("", "ServiceAccount"));
+                // It is not even deleted before an ancestor that waits for the pruner gets its turn.
+                let comes_later = !other.is_deleted()
+                    && self
+                        .lineage(other)
+                        .any(|it| it.is_deleted() && behind_us.contains(&it.key()));
+                credentials.retain(|id| !comes_later && !id.is("", "ServiceAccount"));
                 return Neighbour { key: key.clone(), fate, credentials, ..Neighbour::default() };
             }
             let prospect = self.prospects.get(key);
@@ -192,6 +197,28 @@ mod tests {
         };
         let neighbours = survey.neighbours(&Stake::new(&stale), &BTreeSet::new(), |_| Vec::new());
         assert_eq!(Vec::from_iter(neighbours.iter().map(|it| &it.key.name)), ["db", "twin"]);
+    }
+
+    #[test]
+    fn a_kubeconfig_is_not_kept_for_one_whose_parent_waits_for_its_owner() {
+        let secret = ObjectId::new("", "Secret", "ns", "prod");
+        let needs = |owner: Fixture| {
+            let config = serde_json::json!({"secretRef": {"name": "prod"}});
+            let user =
+                ks("user").with(|k| k.spec.kube_config = serde_json::from_value(config).ok());
+            let graph = graph([owner.deleted(), ks("parent").deleted(), user.child_of("parent")]);
+            let survey = Survey {
+                known: &graph,
+                pruner: &graph[&key("db")],
+                desired: &Inventory::default(),
+                prospects: &HashMap::new(),
+            };
+            let all =
+                survey.neighbours(&Stake::new(&[]), &BTreeSet::new(), |_| vec![secret.clone()]);
+            all.iter().any(|it| it.key == key("user") && it.credentials.contains(&secret))
+        };
+        assert!(needs(ks("db")));
+        assert!(!needs(ks("db").depending_on(&["parent"])));
     }
 
     #[test]
