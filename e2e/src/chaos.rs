@@ -8,6 +8,7 @@
 //! interleave, so a failure may take several replays to show again.
 
 mod checks;
+mod echoes;
 mod faults;
 mod history;
 mod journal;

@@ -188,7 +188,9 @@ impl Evidence<'_> {
         }
         let recreated = stretches.into_iter().filter_map(|(id, allowed)| {
             let versions = self.record.versions.get(&id)?.iter();
-            let uids = versions.map(|it| it.text("/metadata/uid")).collect::<BTreeSet<_>>().len();
+            let uids = versions.map(|it| it.text("/metadata/uid"));
+            let uids = uids.filter(|uid| !self.record.echoes.contains(uid));
+            let uids = uids.collect::<BTreeSet<_>>().len();
             (uids > allowed).then(|| format!("{id} was added {allowed} times, and had {uids} UIDs"))
         });
         recreated.map(|detail| Check::KeepsObjects.failed(detail)).collect()

@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio::task::JoinSet;
 use weir_lab::{Object, Sandbox};
 
+use super::echoes::Echoes;
 use super::history::{Id, Kind};
 use super::journal::Journal;
 use super::widgets;
@@ -27,6 +28,7 @@ pub(super) struct Record {
     pub(super) versions: BTreeMap<Id, Vec<Arc<Value>>>,
     /// A watch had to start again, so versions may be missing.
     pub(super) has_gaps: bool,
+    pub(super) echoes: Echoes,
 }
 
 /// Fills a [`Record`], and operates the Widgets, for as long as the returned tasks are kept.
@@ -72,6 +74,7 @@ async fn follow(
                     while operators.try_join_next().is_some() {}
                     operators.spawn(widgets::operate(api.clone(), object.clone(), delay));
                 }
+                record.echoes.seen(&id, object.text("/metadata/uid"));
                 let object = Arc::new(object);
                 record.versions.entry(id.clone()).or_default().push(object.clone());
                 record.present.insert(id, object);
@@ -79,6 +82,7 @@ async fn follow(
             Ok(Event::Delete(object)) => {
                 let id = kind.named(object.metadata.name.unwrap_or_default());
                 journal.note(format_args!("  {id} is gone"));
+                record.echoes.deleted(&id);
                 record.present.remove(&id);
             }
             Err(_) => {}

@@ -126,6 +126,7 @@ impl Rig {
         let sha = tokio::task::spawn_blocking(move || repo.change(files, folders)).await;
         let sha = sha.expect("commit");
         self.journal.note(format_args!("COMMIT {sha:.7}: {message}"));
+        self.record.lock().echoes.pushed(tree.wanted().into_keys().collect());
         self.pushed.push((sha.clone(), tree.clone()));
         if self.pushed.len() == 1 {
             self.connect().await;
