@@ -51,8 +51,9 @@ impl Time {
 
 impl Run<'_> {
     pub(crate) async fn finalize(mut self) -> Result<(), Failure> {
+        self.inherit().await?;
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
-        let stale: Vec<_> = Inventory::of(&self.object)
+        let stale: Vec<_> = Inventory::from_api(self.pass.status().inventory.as_ref())
             .ids()
             .filter(|id| Some(*id) != own.as_ref())
             .cloned()
@@ -96,7 +97,8 @@ impl Run<'_> {
 
         let mut swept = self.sweep(&sweep, &decision).await;
         // A successor of the same name can take these over only once this one is gone.
-        swept.held.retain(|(_, hold)| hold.neighbour() != Some(&self.key));
+        let estate = swept.held.extract_if(.., |(_, hold)| hold.neighbour() == Some(&self.key));
+        let estate: Vec<_> = estate.map(|(id, _)| id).collect();
         if !swept.failures.is_empty() {
             return Err(blocked(lines(&swept.failures)));
         }
@@ -106,6 +108,7 @@ impl Run<'_> {
             let message = format!("Deletion is waiting; {LET_GO}\n{}", self.explain(&swept.held));
             return Err(Failure::waiting(reason::PROGRESSING, message, left));
         }
+        self.leave_for_successor(&estate);
         let mut left_behind = swept.held;
         left_behind.retain(|(_, hold)| !matches!(hold, Hold::Terminating(_)));
         if !left_behind.is_empty() {

@@ -7,6 +7,7 @@ mod apply;
 mod build;
 mod cluster;
 mod drift;
+mod estate;
 mod finalize;
 mod graph;
 mod health;
@@ -38,6 +39,7 @@ use weir_runtime::{
 use self::{
     build::Builder,
     cluster::Clusters,
+    estate::Estates,
     memory::Memories,
     options::{COMPONENT, DISABLE_CONFIG_WATCHERS},
     reconcile::Run,
@@ -80,6 +82,7 @@ pub async fn run(options: Options, host: Host) -> Result<(), Error> {
         builder: Builder::new(&runtime, &options)?,
         clusters: Clusters::new(&runtime, &options, &wakeups, touches)?,
         memories: Memories::default(),
+        estates: Estates::default(),
         runtime: runtime.clone(),
         options,
         all,
@@ -117,6 +120,7 @@ struct Context {
     builder: Builder,
     clusters: Clusters,
     memories: Memories,
+    estates: Estates,
     wakeups: Wakeups,
 }
 

@@ -67,6 +67,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn reconcile(mut self) -> Outcome {
+        self.inherit().await?;
         let rules = self.read_rules()?;
         let artifact = self.find_artifact().await?;
         self.let_parent_go_first(&artifact)?;
