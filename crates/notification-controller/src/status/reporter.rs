@@ -149,9 +149,9 @@ impl Reporter {
                 () = review.notified() => {}
                 _ = timer.tick() => self.departed.lock().retain(|_, deleted| deleted.elapsed() < AFTERLIFE),
             }
-            let mut is_retry_due = self.has_gaps.load(Ordering::Relaxed);
-            if batch.is_empty() && leading {
-                is_retry_due = false;
+            let reviews = batch.is_empty() && leading;
+            let is_retry_due = !reviews && self.has_gaps.load(Ordering::Relaxed);
+            if reviews {
                 self.review(&followed).await;
             }
             for (key, update) in batch {
