@@ -3,7 +3,10 @@
 //! The two cannot exist at once, so for a moment no inventory has the objects. That moment is
 //! bridged in memory: a restart within it, or a successor that never comes, can orphan them.
 
-use std::{collections::HashMap, time::Instant};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Instant,
+};
 
 use parking_lot::Mutex;
 use ssa::ObjectId;
@@ -24,14 +27,14 @@ struct Estate {
 }
 
 impl Run<'_> {
-    pub(crate) fn leave_for_successor(&self, ids: &[ObjectId]) {
+    pub(crate) fn leave_for_successor(&self, ids: &BTreeSet<ObjectId>) {
         if ids.is_empty() {
             return;
         }
         let message = format!("Left for a successor of the same name:\n{}", lines(ids));
         self.pass.publish(Notice::info(reason::PROGRESSING, message));
 
-        let mut objects = Inventory::from_api(self.pass.status().inventory.as_ref());
+        let mut objects = self.inventory();
         objects.retain(|id| ids.contains(id));
         let estate =
             Estate { uid: self.object.metadata.uid.clone(), left_at: Instant::now(), objects };
@@ -46,7 +49,7 @@ impl Run<'_> {
         let Some(estate) = estate.filter(|it| it.uid != self.object.metadata.uid) else {
             return Ok(());
         };
-        let own = Inventory::from_api(self.pass.status().inventory.as_ref());
+        let own = self.inventory();
         self.pass.status_mut().inventory = Some(estate.objects.union(&own).to_api());
         self.pass.save().await?;
         self.cx.estates.0.lock().remove(&self.key);

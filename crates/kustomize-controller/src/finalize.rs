@@ -53,11 +53,8 @@ impl Run<'_> {
     pub(crate) async fn finalize(mut self) -> Result<(), Failure> {
         self.inherit().await?;
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
-        let stale: Vec<_> = Inventory::from_api(self.pass.status().inventory.as_ref())
-            .ids()
-            .filter(|id| Some(*id) != own.as_ref())
-            .cloned()
-            .collect();
+        let stale: Vec<_> =
+            self.inventory().ids().filter(|id| Some(*id) != own.as_ref()).cloned().collect();
         if !self.object.deletes_its_objects() || stale.is_empty() {
             return Ok(());
         }
@@ -98,7 +95,7 @@ impl Run<'_> {
         let mut swept = self.sweep(&sweep, &decision).await;
         // A successor of the same name can take these over only once this one is gone.
         let estate = swept.held.extract_if(.., |(_, hold)| hold.neighbour() == Some(&self.key));
-        let estate: Vec<_> = estate.map(|(id, _)| id).collect();
+        let estate = estate.map(|(id, _)| id).collect();
         if !swept.failures.is_empty() {
             return Err(blocked(lines(&swept.failures)));
         }

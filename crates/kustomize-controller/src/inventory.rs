@@ -14,10 +14,6 @@ const MAX_BYTES: usize = 1 << 20;
 pub(crate) struct Inventory(BTreeMap<ObjectId, String>);
 
 impl Inventory {
-    pub(crate) fn of(kustomization: &Kustomization) -> Self {
-        Self::from_api(kustomization.status.as_ref().and_then(|status| status.inventory.as_ref()))
-    }
-
     /// An entry that names no object is dropped: nothing could be done with it.
     pub(crate) fn from_api(stored: Option<&api::Inventory>) -> Self {
         let entries = stored.into_iter().flat_map(|stored| &stored.entries);
@@ -80,6 +76,14 @@ pub(crate) fn picked(
     entries.filter_map(|entry| ObjectId::from_inventory(&entry.id).ok())
 }
 
+/// Whether a stored inventory has `id`.
+pub(crate) fn lists(kustomization: &Kustomization, id: &ObjectId) -> bool {
+    let (id, suffix) = (as_stored(id), format!("_{}_{}", id.group(), id.kind()));
+    let stem = id.name().split(':').next().unwrap_or_default();
+    picked(kustomization, |entry| entry.ends_with(&suffix) && entry.contains(stem))
+        .any(|it| it == id)
+}
+
 impl FromIterator<(ObjectId, String)> for Inventory {
     fn from_iter<I: IntoIterator<Item = (ObjectId, String)>>(entries: I) -> Self {
         Self(entries.into_iter().map(|(id, version)| (as_stored(&id), version)).collect())
@@ -118,6 +122,14 @@ mod tests {
             assert!(stored.contains(&role) && stored.ids().all(|id| desired.contains(id)));
             assert_eq!(stored.to_api().entries[0].id, role.to_inventory());
         }
+    }
+
+    #[test]
+    fn one_id_is_found_without_parsing_the_rest() {
+        let role = |name| ObjectId::new("rbac.authorization.k8s.io", "Role", "shop", name);
+        let stored = crate::graph::fixture::ks("app").owning(["web", "a:b", "c__d"].map(role)).0;
+        let found = ["web", "a:b", "c__d", "we", "a"].map(|name| lists(&stored, &role(name)));
+        assert_eq!(found, [true, true, true, false, false]);
     }
 
     #[test]

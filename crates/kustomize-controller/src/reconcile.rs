@@ -20,6 +20,7 @@ use crate::{
     build::{Build, Order},
     cluster::Access,
     graph::{ARTIFACT_DIGEST, Relations, has_attempted},
+    inventory::Inventory,
     memory::Memory,
     retry::{self, Persistence},
 };
@@ -190,6 +191,11 @@ impl<'a> Run<'a> {
             self.pass.progress(format!("Applying revision {}", rollout.artifact.revision));
         }
         self.pass.save().await
+    }
+
+    /// As this pass has it so far.
+    pub(crate) fn inventory(&self) -> Inventory {
+        Inventory::from_api(self.pass.status().inventory.as_ref())
     }
 
     /// Whether a reconcile request is open.

@@ -67,7 +67,7 @@ impl Run<'_> {
         let versions = sent.iter().chain(untouched.iter().map(|(id, object)| (id, object)));
         let desired: Inventory =
             versions.map(|(id, object)| (id.clone(), object.version.clone())).collect();
-        let before = Inventory::from_api(self.pass.status().inventory.as_ref());
+        let before = self.inventory();
         let mut inventory = before.union(&desired);
         inventory.check_size().map_err(|message| {
             self.failure(reason::RECONCILIATION_FAILED, Persistence::Lasting, message)

@@ -69,7 +69,7 @@ impl Run<'_> {
 
 /// A Job with a time to live may be gone before it is read, so its manifest has to tell.
 fn unseen(build: &Build, id: &ObjectId) -> Target {
-    let manifest = build.get(id).filter(|_| id.is("batch", "Job"));
+    let manifest = id.is("batch", "Job").then(|| build.get(id)).flatten();
     let job = manifest.and_then(|manifest| manifest.decode::<Value>().ok());
     let has_ttl = job.is_some_and(|job| job["spec"]["ttlSecondsAfterFinished"].is_i64());
     if has_ttl { Target::from(id).with_ttl() } else { Target::from(id) }

@@ -9,27 +9,26 @@ use ssa::{DeleteOptions, Failure, Manager, ObjectId};
 
 use crate::inventory::Inventory;
 
-/// Takes those ids out of `doomed`, and also any that cannot be checked, whose failures it returns.
+/// Takes those ids out of `waves`, and also any that cannot be checked, whose failures it returns.
 pub(super) async fn spare(
     manager: &Manager,
-    doomed: &mut Vec<ObjectId>,
+    waves: &mut [Vec<ObjectId>],
     desired: &Inventory,
 ) -> Vec<Failure> {
-    if doomed.is_empty() {
-        return Vec::new();
-    }
     let mut namesakes = HashMap::<_, Vec<_>>::new();
     desired.ids().for_each(|id| namesakes.entry(but_for_group(id)).or_default().push(id));
 
     let mut failures = Vec::new();
-    for id in std::mem::take(doomed) {
-        let wanted = namesakes.get(&but_for_group(&id)).cloned().unwrap_or_default();
-        match is_alias(manager, &id, &wanted).await {
-            Ok(true) => {}
-            Ok(false) => doomed.push(id),
-            Err(mut failure) => {
-                failure.id = id;
-                failures.push(*failure);
+    for wave in waves {
+        for id in std::mem::take(wave) {
+            let wanted = namesakes.get(&but_for_group(&id)).cloned().unwrap_or_default();
+            match is_alias(manager, &id, &wanted).await {
+                Ok(true) => {}
+                Ok(false) => wave.push(id),
+                Err(mut failure) => {
+                    failure.id = id;
+                    failures.push(*failure);
+                }
             }
         }
     }

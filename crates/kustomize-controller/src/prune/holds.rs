@@ -14,7 +14,7 @@ use weir_runtime::{Key, describe, within_deadline};
 use super::{Decision, Hold, Sweep};
 use crate::{
     graph::{Relations, dependencies::is_ready, owner},
-    inventory::Inventory,
+    inventory,
     reconcile::Run,
     sources::Offer,
     switches::{FIELD_MANAGER, IF_NOT_PRESENT, delete_options},
@@ -41,7 +41,7 @@ impl Run<'_> {
         for (id, hold) in planned.iter().filter(|(id, _)| !released.contains(id)) {
             if let Hold::WantedBy(heir) = hold
                 && *heir != self.key
-                && decision.known.get(heir).is_some_and(|heir| Inventory::of(heir).contains(id))
+                && decision.known.get(heir).is_some_and(|heir| inventory::lists(heir, id))
             {
                 let is_sure = self.has_settled_on(heir, id)
                     && decision.neighbour(heir).is_some_and(|heir| heir.doubt.is_none());
@@ -73,7 +73,7 @@ impl Run<'_> {
     fn has_settled_on(&self, heir: &Key, id: &ObjectId) -> bool {
         self.cx.all.get(heir).is_some_and(|heir| match self.cx.sources.offer(&heir.source()) {
             Offer::Artifact(artifact) => {
-                is_ready(&heir, Some(&artifact)) && Inventory::of(&heir).contains(id)
+                is_ready(&heir, Some(&artifact)) && inventory::lists(&heir, id)
             }
             _ => false,
         })

@@ -40,7 +40,7 @@ impl Run<'_> {
         desired: &Inventory,
         rolling_out: bool,
     ) -> Result<bool, Failure> {
-        let inventory = Inventory::from_api(self.pass.status().inventory.as_ref());
+        let inventory = self.inventory();
         let stale: Vec<_> = inventory.ids().filter(|id| !desired.contains(id)).cloned().collect();
         if stale.is_empty() || !self.object.spec.prune {
             self.pass.status_mut().inventory = Some(desired.to_api());

@@ -149,12 +149,10 @@ impl Run<'_> {
             .iter()
             .map(|id| format!("{id} skipped: Weir needs it"))
             .collect();
-        let mut swept =
-            Swept { held: self.review_holds(sweep, decision).await, failures: Vec::new() };
+        let held = self.review_holds(sweep, decision).await;
         let mut waves = decision.plan.waves.clone();
-        for wave in &mut waves {
-            swept.failures.extend(aliases::spare(&sweep.access.manager, wave, sweep.desired).await);
-        }
+        let failures = aliases::spare(&sweep.access.manager, &mut waves, sweep.desired).await;
+        let mut swept = Swept { held, failures };
         self.delete_waves(sweep, &waves, &mut swept, &mut told).await;
         if !told.is_empty() {
             let output = lines(told);
@@ -167,7 +165,7 @@ impl Run<'_> {
             .map(|(id, _)| id)
             .chain(swept.failures.iter().map(|it| &it.id))
             .collect();
-        let mut inventory = Inventory::from_api(self.pass.status().inventory.as_ref());
+        let mut inventory = self.inventory();
         inventory.retain(|id| sweep.desired.contains(id) || kept.contains(id));
         self.pass.status_mut().inventory = Some(inventory.to_api());
         swept
