@@ -13,11 +13,12 @@ use axum::{
 use percent_encoding::percent_decode_str;
 use tokio::net::TcpListener;
 use tokio_util::io::ReaderStream;
+use weir_api::Artifact;
 
 use crate::{
     context::Context,
     source::Catalog,
-    storage::{Location, PEER_HEADER},
+    storage::{Location, Opened, PEER_HEADER, blocking},
 };
 
 struct Server {
@@ -53,17 +54,14 @@ impl Server {
         let wanted = location.clone();
         let opened = storage.run(move |storage| storage.open_file(&wanted)).await;
 
-        let actual = opened.as_ref().map_or(&location, |(actual, ..)| actual);
-        let listed =
-            self.catalog.listing(&location.owner).filter(|it| it.path == actual.to_string());
-        let is_as_listed = |size| {
-            listed.as_ref().and_then(|it| it.size).is_none_or(|it| u64::try_from(it) == Ok(size))
-        };
-        if let Some((_, file, size)) = opened.filter(|(.., size)| is_as_listed(*size)) {
+        let path = opened.as_ref().map_or(&location, |it| &it.location).to_string();
+        if let Some(opened) = opened
+            && let Some(Opened { file, size, .. }) = self.vet(opened).await
+        {
             let stream = ReaderStream::with_capacity(tokio::fs::File::from_std(file), 64 << 10);
             return Some(content(size, Body::from_stream(stream)));
         }
-        if listed.is_some() {
+        if self.catalog.listing(&location.owner).is_some_and(|listed| listed.path == path) {
             self.catalog.repair(&location.owner);
         }
         if runtime.is_leader() || is_for_peer {
@@ -72,6 +70,25 @@ impl Server {
         // A consumer can learn of an artifact before this standby has copied it.
         let response = peers.get(&storage.url(&location)).await.ok()?;
         Some(content(response.content_length()?, Body::from_stream(response.bytes_stream())))
+    }
+
+    /// Withholds a file that is not what its object lists under that name.
+    ///
+    /// A new spec changes a file and keeps its name, and a consumer can learn of that before the
+    /// cache does. So the cache never condemns a file, and never vouches for a standby's copy.
+    async fn vet(&self, opened: Opened) -> Option<Opened> {
+        let (owner, is_leader) = (&opened.location.owner, self.context.runtime.is_leader());
+        let differs =
+            |listed: &Artifact| opened.is_listed_as(listed) && !opened.has_size_of(listed);
+        if is_leader && !self.catalog.listing(owner).is_some_and(|listed| differs(&listed)) {
+            return Some(opened);
+        }
+        match self.catalog.fresh_listing(owner).await {
+            Some(listed) if opened.is_listed_as(&listed) => {
+                blocking(move || opened.verified(&listed)).await
+            }
+            _ => Some(opened),
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -40,6 +41,7 @@ struct Shared {
     upstream: kube::Client,
     journal: Journal,
     state: Mutex<State>,
+    is_holding: watch::Sender<bool>,
 }
 
 pub(super) struct State {
@@ -49,6 +51,7 @@ pub(super) struct State {
     pub(super) crash: Option<(Controller, usize)>,
     /// A status code, and for which request.
     refusal: Option<(u16, Pick)>,
+    write_to_hold: Option<String>,
     /// Those that the API server has carried out.
     pub(super) writes: Vec<Call>,
     pub(super) reads: usize,
@@ -91,6 +94,16 @@ impl Proxy {
         self.state().refusal.is_none()
     }
 
+    /// Lets the next write with `text` in its body land unbeknown to the controller: its reply and
+    /// all watch events wait for [`release`](Self::release).
+    pub fn hold_news_of(&self, text: impl Into<String>) {
+        self.state().write_to_hold = Some(text.into());
+    }
+
+    pub fn release(&self) {
+        self.shared.is_holding.send_replace(false);
+    }
+
     pub(super) async fn start(
         name: &'static str,
         user: &User,
@@ -105,10 +118,17 @@ impl Proxy {
             sabotage: None,
             crash: None,
             refusal: None,
+            write_to_hold: None,
             writes: Vec::new(),
             reads: 0,
         });
-        let shared = Arc::new(Shared { name, upstream, journal, state });
+        let shared = Arc::new(Shared {
+            name,
+            upstream,
+            journal,
+            state,
+            is_holding: watch::Sender::new(false),
+        });
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("listen");
         let server = format!("http://{}", listener.local_addr().expect("a bound socket"));
@@ -173,7 +193,11 @@ impl Shared {
             self.tamper(sabotage, &call, &mut request).await;
         }
 
+        let is_held = call.is_write() && self.starts_holding(request.body());
         let response = self.forward(request).await?;
+        if is_held {
+            self.released().await;
+        }
         if call.is_write() {
             self.journal.note(format_args!("{} {call}: {}", self.name, response.status()));
             if response.status().is_success() {
@@ -186,6 +210,19 @@ impl Shared {
         }
         let is_stream = call.is_watch() && response.status().is_success();
         Ok(response.map(|body| if is_stream { self.disturb(call, body) } else { body }))
+    }
+
+    fn starts_holding(&self, body: &[u8]) -> bool {
+        let is_awaited = |text: &mut String| String::from_utf8_lossy(body).contains(&**text);
+        let starts = self.state.lock().write_to_hold.take_if(is_awaited).is_some();
+        if starts {
+            self.is_holding.send_replace(true);
+        }
+        starts
+    }
+
+    async fn released(&self) {
+        let _ = self.is_holding.subscribe().wait_for(|is_holding| !is_holding).await;
     }
 
     async fn forward(&self, request: Request<Bytes>) -> io::Result<Response<Body>> {
@@ -211,6 +248,7 @@ impl Shared {
         let chunks = stream::unfold(start, |watch| async move {
             let (shared, call, mut chunks, between) = watch?;
             let Ok(chunk) = chunks.next().await? else { return Some((Err(cut()), None)) };
+            shared.released().await;
             let fault = shared.state.lock().dice.for_event().filter(|_| between);
             match fault {
                 Some(WatchFault::Cut) => {

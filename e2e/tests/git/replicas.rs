@@ -1,6 +1,7 @@
 //! Two replicas behind one Service.
 
 use serde_json::Value;
+use weir_e2e::chaos::Proxy;
 use weir_lab::{Component, Controller, GitServer, Object, Sandbox, eventually, free_port};
 
 use crate::fixtures::{Relay, download, files, files_below, git_repository, reference};
@@ -68,4 +69,44 @@ async fn both_replicas_serve_and_downloads_outlive_the_leader() {
     git.resume();
     repo.commit([("a", "4")]);
     assert_eq!(files(&sandbox.reconcile(&app).await).await["a"], b"4");
+}
+
+#[tokio::test]
+async fn a_file_rebuilt_under_its_name_is_served_from_the_moment_that_it_is_listed() {
+    let (sandbox, git) = (Sandbox::new().await, GitServer::start());
+    let proxy = Proxy::calm(sandbox.user()).await;
+    let ports = [free_port(), free_port()];
+    let start = |port: u16| {
+        let flags = [
+            proxy.flag(),
+            "--enable-leader-election".to_owned(),
+            format!("--storage-addr=127.0.0.1:{port}"),
+            format!("--storage-adv-addr=127.0.0.1:{}", ports[0]),
+        ];
+        sandbox.controller(Component::Source).args(flags).start()
+    };
+    let (repo, app) = (git.repository("app"), reference("app"));
+    repo.commit([("a", "1"), ("b", "1"), ("c", "more")]);
+    let leader = start(ports[0]).await;
+    sandbox.apply(git_repository("app", repo.url(), "ignore: a")).await;
+    sandbox.wait_ready(&app).await;
+    let standby = start(ports[1]).await;
+
+    // The first keeps the size, as a rule, and the second does not.
+    for (ignore, expected) in [("b", vec!["a", "c"]), ("none", vec!["a", "b", "c"])] {
+        let before = sandbox.wait_ready(&app).await;
+        let path = before.text("/status/artifact/path");
+        let stored = |replica: &Controller| std::fs::read(replica.storage_path().join(path)).ok();
+        let is_copied = || async { (stored(&standby) == stored(&leader)).then_some(()) };
+        eventually("the standby's copy", is_copied).await;
+
+        proxy.hold_news_of(format!(r#""observedIgnore":"{ignore}""#));
+        sandbox.patch(&app, format!("spec: {{ignore: {ignore}}}")).await;
+        let mut object = sandbox.wait_ready(&app).await;
+        for port in ports {
+            object["status"]["artifact"]["url"] = format!("http://127.0.0.1:{port}/{path}").into();
+            assert_eq!(Vec::from_iter(files(&object).await.into_keys()), expected);
+        }
+        proxy.release();
+    }
 }

@@ -10,8 +10,10 @@ mod kind;
 mod object;
 mod reconcile;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
+use kube::{Api, Client};
 use weir_api::{
     Artifact, Reconciled,
     condition::{ARTIFACT_IN_STORAGE, READY},
@@ -27,6 +29,9 @@ pub(crate) use self::{
 use self::{keeper::Keeper, reconcile::SourceReconciler};
 use crate::{context::Context, storage::Owner};
 
+/// Downloads go on while the API server is away, so they wait no longer than this for it.
+const READ_TIMEOUT: Duration = Duration::from_secs(2);
+
 /// Starts the kinds, and collects them for the server.
 pub(crate) struct Sources {
     context: Arc<Context>,
@@ -41,7 +46,8 @@ impl Sources {
     pub(crate) fn start<K: Kind>(&mut self, controller: Controller<K::Object>, kind: K) {
         let (context, store) = (self.context.clone(), controller.store().clone());
         let keeper = Keeper::start(context.clone(), store.clone());
-        let shelf = Watched { store, queue: controller.queue().clone(), keeper };
+        let (client, queue) = (context.runtime.client().clone(), controller.queue().clone());
+        let shelf = Watched { client, store, queue, keeper };
         let name = <K::Object as kube::Resource>::kind(&()).to_ascii_lowercase();
         self.catalog.0.insert(name, Box::new(shelf));
         controller.start::<SourceReconciler<K>>(SourceReconciler { context, kind });
@@ -87,6 +93,13 @@ impl Catalog {
         self.0.get(&owner.kind)?.listing(&owner.key)
     }
 
+    /// The same, from the API server if that answers.
+    pub(crate) async fn fresh_listing(&self, owner: &Owner) -> Option<Artifact> {
+        let _ =
+            tokio::time::timeout(READ_TIMEOUT, self.0.get(&owner.kind)?.refresh(&owner.key)).await;
+        self.listing(owner)
+    }
+
     /// Has the object's listed file rebuilt or copied now, rather than at its next interval.
     pub(crate) fn repair(&self, owner: &Owner) {
         if let Some(shelf) = self.0.get(&owner.kind) {
@@ -97,10 +110,12 @@ impl Catalog {
 
 trait Shelf: Send + Sync {
     fn listing(&self, key: &Key) -> Option<Artifact>;
+    fn refresh<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, ()>;
     fn repair(&self, key: &Key);
 }
 
 struct Watched<K> {
+    client: Client,
     store: Store<K>,
     queue: Queue,
     keeper: Arc<Keeper<K>>,
@@ -109,6 +124,15 @@ struct Watched<K> {
 impl<K: SourceObject> Shelf for Watched<K> {
     fn listing(&self, key: &Key) -> Option<Artifact> {
         self.store.get(key)?.artifact().cloned()
+    }
+
+    fn refresh<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, ()> {
+        Box::pin(async move {
+            let api = Api::<K>::namespaced(self.client.clone(), &key.namespace);
+            if let Ok(object) = api.get(&key.name).await {
+                self.store.advance(object);
+            }
+        })
     }
 
     fn repair(&self, key: &Key) {

@@ -10,7 +10,7 @@ mod workspace;
 
 use std::{
     fs,
-    io::{self, BufReader, BufWriter, Write},
+    io::{self, BufReader, BufWriter, Seek, Write},
     os::unix::fs::symlink,
     panic::resume_unwind,
     path::{Path, PathBuf},
@@ -49,6 +49,30 @@ pub(crate) struct Staged {
     path: TempPath,
     pub(crate) digest: Digest,
     pub(crate) size: u64,
+}
+
+/// A file that is open for a download.
+pub(crate) struct Opened {
+    /// What it is, if it was asked for by an alias.
+    pub(crate) location: Location,
+    pub(crate) file: fs::File,
+    pub(crate) size: u64,
+}
+
+impl Opened {
+    pub(crate) fn is_listed_as(&self, artifact: &Artifact) -> bool {
+        artifact.path == self.location.to_string()
+    }
+
+    pub(crate) fn has_size_of(&self, artifact: &Artifact) -> bool {
+        artifact.size.is_none_or(|size| u64::try_from(size) == Ok(self.size))
+    }
+
+    /// Blocks while it reads the whole file.
+    pub(crate) fn verified(mut self, artifact: &Artifact) -> Option<Self> {
+        verify(&self.file, artifact).ok()?;
+        self.file.rewind().ok().map(|()| self)
+    }
 }
 
 /// Why a listed artifact cannot be used.
@@ -99,21 +123,12 @@ impl Storage {
 
     /// The path of an artifact of `owner`, if the file is there and has the listed digest.
     pub(crate) fn check(&self, owner: &Owner, artifact: &Artifact) -> Result<PathBuf, Damage> {
-        let corrupt = |why: &dyn std::fmt::Display| Damage::Corrupt(why.to_string());
         let path = self.path(&owner.locate(artifact).ok_or(Damage::Missing)?);
         let file = fs::File::open(&path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Damage::Missing,
-            _ => corrupt(&error),
+            _ => corrupt(error),
         })?;
-        let expected: Digest = artifact.digest.parse().map_err(|error| corrupt(&error))?;
-        let actual =
-            expected.algorithm().digest_reader(BufReader::with_capacity(BUFFER_BYTES, file));
-        match actual.map_err(|error| corrupt(&error))? {
-            actual if actual == expected => Ok(path),
-            actual => Err(corrupt(&format_args!(
-                "computed digest '{actual}' does not match '{expected}'"
-            ))),
-        }
+        verify(&file, artifact).map(|()| path)
     }
 
     /// Writes a file that [`Self::commit`] can publish. A failure leaves nothing behind.
@@ -149,9 +164,8 @@ impl Storage {
         link.persist(self.path(alias)).map_err(|failure| failure.error)
     }
 
-    /// Opens a regular file, and says what it is if `location` is an alias. Only the last name of a
-    /// link counts, so none leads out of its directory.
-    pub(crate) fn open_file(&self, location: &Location) -> Option<(Location, fs::File, u64)> {
+    /// Opens a regular file. Only the last name of a link counts, so none leads out of its directory.
+    pub(crate) fn open_file(&self, location: &Location) -> Option<Opened> {
         let location = match fs::read_link(self.path(location)) {
             Ok(target) => location.owner.file(target.file_name()?.to_str()?)?,
             Err(_) => location.clone(),
@@ -159,7 +173,7 @@ impl Storage {
         fs::symlink_metadata(self.path(&location)).ok().filter(fs::Metadata::is_file)?;
         let file = fs::File::open(self.path(&location)).ok()?;
         let size = file.metadata().ok()?.len();
-        Some((location, file, size))
+        Some(Opened { location, file, size })
     }
 
     pub(crate) fn remove_file(&self, location: &Location) -> io::Result<()> {
@@ -196,6 +210,19 @@ impl Storage {
         }
         Ok(owners)
     }
+}
+
+fn verify(file: &fs::File, artifact: &Artifact) -> Result<(), Damage> {
+    let expected: Digest = artifact.digest.parse().map_err(corrupt)?;
+    let actual = expected.algorithm().digest_reader(BufReader::with_capacity(BUFFER_BYTES, file));
+    match actual.map_err(corrupt)? {
+        actual if actual == expected => Ok(()),
+        actual => Err(corrupt(format!("computed digest '{actual}' does not match '{expected}'"))),
+    }
+}
+
+fn corrupt(why: impl std::fmt::Display) -> Damage {
+    Damage::Corrupt(why.to_string())
 }
 
 /// Runs `work` off the async threads.
@@ -271,7 +298,7 @@ mod tests {
         for path in ["k/ns/app/1", "k/ns/app/2"] {
             storage.link(&alias, &put(&storage, path)).unwrap();
         }
-        let (current, ..) = storage.open_file(&alias).unwrap();
+        let current = storage.open_file(&alias).unwrap().location;
         assert_eq!(current.file, "2");
         assert_eq!(storage.collect_garbage(&current).unwrap(), 1);
         assert!(storage.open_file(&alias).is_some());
