@@ -1,28 +1,27 @@
 //! Cleans up after a deleted Kustomization. Like a prune, it does what it can and comes back.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
+use ssa::ObjectId;
 use weir_api::{kustomize::DeletionPolicy, reason};
 use weir_runtime::{Failure, Notice, within_deadline};
 
 use crate::{
     cluster::Access,
-    graph::{Relations, kustomization_id},
+    graph::{Graph, Relations, kustomization_id},
     inventory::Inventory,
     listing::lines,
     prune::{Decision, Fate, Hold, Sweep},
     reconcile::Run,
     sources::Offer,
-    wakeups::View,
+    wakeups::{Topic, View},
 };
 
 /// Kustomizations that are deleted within this of each other count as deleted together. No watch
 /// can tell that the next `kubectl delete` is on its way.
 const TOGETHER: Duration = Duration::from_secs(5);
-
-const LET_GO: &str = "to let go and leave the objects, set spec.deletionPolicy to Orphan";
 
 /// How much longer each kind of wait may go on.
 #[derive(Clone, Copy)]
@@ -51,19 +50,52 @@ impl Time {
 
 impl Run<'_> {
     pub(crate) async fn finalize(mut self) -> Result<(), Failure> {
+        if !self.pass.is_stored() {
+            return self.finalize_remains().await;
+        }
         self.inherit().await?;
+        let estate = self.clean_up().await?;
+        self.leave_for_successor(&estate).await.map_err(|failure| self.blocked(failure.message))
+    }
+
+    /// Nothing waits for remains, so they keep objects for as long as a successor is expected.
+    async fn finalize_remains(mut self) -> Result<(), Failure> {
+        let (cx, at_most) = (self.cx, self.cx.options.requeue_dependency);
+        let view = View::new(&cx.all);
+        let is_taken = view.get(&self.key).is_some();
+        view.wake_on_change(&cx.wakeups, &self.key);
+        if is_taken {
+            return Err(Failure::waiting(reason::PROGRESSING, "its name is in use", at_most));
+        }
+        if !cx.estates.is_open(&self.object).await? {
+            return Ok(());
+        }
+        let estate = self.clean_up().await?;
+        self.leave_for_successor(&estate).await?;
+        if estate.is_empty() {
+            return Ok(());
+        }
+        self.memory.lock().finalizing.reset();
+        let message = format!("{} awaits a successor", cx.estates.place(&self.object));
+        Err(Failure::waiting(reason::PROGRESSING, message, at_most))
+    }
+
+    /// Returns the objects that a successor of the same name will want.
+    async fn clean_up(&mut self) -> Result<BTreeSet<ObjectId>, Failure> {
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
         let stale: Vec<_> =
             self.inventory().ids().filter(|id| Some(*id) != own.as_ref()).cloned().collect();
         if !self.object.deletes_its_objects() || stale.is_empty() {
-            return Ok(());
+            return Ok(BTreeSet::new());
         }
         let time = self.time();
         self.catch_up(time)?;
-        let access = self.cx.clusters.access(&self.object).await.map_err(blocked)?;
+        let access =
+            self.cx.clusters.access(&self.object).await.map_err(|why| self.blocked(why))?;
         if !self.has_account(&access).await {
-            return Ok(());
+            return Ok(BTreeSet::new());
         }
+        self.cx.wakeups.subscribe(&self.key, Topic::Source(self.object.source()));
         let offer = self.cx.sources.offer(&self.object.source());
         let artifact = match &offer {
             Offer::Artifact(artifact) if self.may_use_source() => Some(artifact),
@@ -88,8 +120,11 @@ impl Run<'_> {
             decision => decision,
         };
         let decision = decision.map_err(|error| {
-            blocked(format!("cannot tell what other Kustomizations want: {error}"))
+            self.blocked(format!("cannot tell what other Kustomizations want: {error}"))
         })?;
+        if !self.pass.is_stored() {
+            self.follow_ancestors(&decision);
+        }
         self.let_dependants_go_first(&decision, time)?;
 
         let mut swept = self.sweep(&sweep, &decision).await;
@@ -97,22 +132,22 @@ impl Run<'_> {
         let estate = swept.held.extract_if(.., |(_, hold)| hold.neighbour() == Some(&self.key));
         let estate = estate.map(|(id, _)| id).collect();
         if !swept.failures.is_empty() {
-            return Err(blocked(lines(&swept.failures)));
+            return Err(self.blocked(lines(&swept.failures)));
         }
         if let Some(left) =
             swept.held.iter().filter_map(|(_, hold)| time.for_hold(hold, &decision)).min()
         {
-            let message = format!("Deletion is waiting; {LET_GO}\n{}", self.explain(&swept.held));
+            let message =
+                format!("Deletion is waiting; {}\n{}", self.way_out(), self.explain(&swept.held));
             return Err(Failure::waiting(reason::PROGRESSING, message, left));
         }
-        self.leave_for_successor(&estate);
         let mut left_behind = swept.held;
         left_behind.retain(|(_, hold)| !matches!(hold, Hold::Terminating(_)));
         if !left_behind.is_empty() {
             let message = format!("Left in the cluster:\n{}", self.explain(&left_behind));
             self.pass.publish(Notice::warning("ObjectsOrphaned", message));
         }
-        Ok(())
+        Ok(estate)
     }
 
     fn time(&self) -> Time {
@@ -129,7 +164,8 @@ impl Run<'_> {
     /// shows the successor too.
     fn catch_up(&mut self, time: Time) -> Result<(), Failure> {
         let view = View::new(&self.cx.all);
-        let Some(left) = time.order.filter(|_| !self.is_up_to_date(&view)) else { return Ok(()) };
+        let is_behind = self.pass.is_stored() && !self.is_up_to_date(&view);
+        let Some(left) = time.order.filter(|_| is_behind) else { return Ok(()) };
         view.wake_on_change(&self.cx.wakeups, &self.key);
         Err(self.pass.defer("the watch on other Kustomizations is behind", left))
     }
@@ -162,12 +198,21 @@ impl Run<'_> {
         } else {
             "one in another namespace".into()
         };
-        let message = format!("Deletion is waiting for {who}, which depends on it; {LET_GO}");
+        let message =
+            format!("Deletion is waiting for {who}, which depends on it; {}", self.way_out());
         Err(Failure::waiting(reason::PROGRESSING, message, left))
     }
-}
 
-/// Retried with back-off whatever `retryInterval` says, since a namespace may be waiting to go.
-fn blocked(cause: String) -> Failure {
-    Failure::new(reason::PRUNE_FAILED, format!("Deletion failed; {LET_GO}\n{cause}"))
+    /// Retried with back-off whatever `retryInterval` says, since a namespace may be waiting to go.
+    fn blocked(&self, cause: String) -> Failure {
+        Failure::new(reason::PRUNE_FAILED, format!("Deletion failed; {}\n{cause}", self.way_out()))
+    }
+
+    fn way_out(&self) -> String {
+        let step = match self.pass.is_stored() {
+            true => "set spec.deletionPolicy to Orphan".to_owned(),
+            false => format!("delete {}", self.cx.estates.place(&self.object)),
+        };
+        format!("to let go and leave the objects, {step}")
+    }
 }

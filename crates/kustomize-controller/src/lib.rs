@@ -40,6 +40,7 @@ use self::{
     build::Builder,
     cluster::Clusters,
     estate::Estates,
+    graph::{Graph, Relations},
     memory::Memories,
     options::{COMPONENT, DISABLE_CONFIG_WATCHERS},
     reconcile::Run,
@@ -82,7 +83,7 @@ pub async fn run(options: Options, host: Host) -> Result<(), Error> {
         builder: Builder::new(&runtime, &options)?,
         clusters: Clusters::new(&runtime, &options, &wakeups, touches)?,
         memories: Memories::default(),
-        estates: Estates::default(),
+        estates: Estates::watch(&runtime, &wakeups),
         runtime: runtime.clone(),
         options,
         all,
@@ -124,6 +125,13 @@ struct Context {
     wakeups: Wakeups,
 }
 
+/// With the remains of those that are gone, which still answer for objects.
+impl Graph for Context {
+    fn get(&self, key: &Key) -> Option<Arc<Kustomization>> {
+        self.all.get(key).or_else(|| self.estates.remains().find(|it| it.key() == *key))
+    }
+}
+
 impl Reconciler for Context {
     type Object = Kustomization;
 
@@ -133,6 +141,10 @@ impl Reconciler for Context {
 
     async fn finalize(&self, pass: &mut Pass<Kustomization>) -> Result<(), Failure> {
         Run::new(self, pass).finalize().await
+    }
+
+    fn remains(&self, key: &Key) -> Option<Arc<Kustomization>> {
+        self.estates.to_finalize(key)
     }
 
     async fn while_suspended(&self, pass: &mut Pass<Kustomization>) -> Result<(), Failure> {
@@ -146,7 +158,8 @@ impl Reconciler for Context {
     }
 
     async fn prepared(&self) {
-        futures::join!(self.all.synced(), self.sources.synced(), self.configs_synced.clone());
+        let configs = self.configs_synced.clone();
+        futures::join!(self.all.synced(), self.sources.synced(), self.estates.synced(), configs);
     }
 }
 

@@ -51,13 +51,13 @@ impl Wakeups {
     /// Subscribes to a Kustomization that was read earlier, as `seen`.
     pub(crate) fn follow(
         &self,
-        store: &Store<Kustomization>,
+        graph: &impl Graph,
         subscriber: &Key,
         key: Key,
         seen: Option<&Kustomization>,
     ) {
         self.subscribe(subscriber, Topic::Kustomization(key.clone()));
-        if store.get(&key).as_deref().map(outward_state) != seen.map(outward_state) {
+        if graph.get(&key).as_deref().map(outward_state) != seen.map(outward_state) {
             self.wake(subscriber);
         }
     }

@@ -222,11 +222,26 @@ impl Runtime {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
+        self.watch_in(self.watched_namespace(), selector)
+    }
+
+    /// The same, in the controller's own namespace alone.
+    pub fn watch_own<K>(&self, selector: &str) -> Store<K>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
+    {
+        self.watch_in(Some(self.namespace()), selector)
+    }
+
+    fn watch_in<K>(&self, namespace: Option<&str>, selector: &str) -> Store<K>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
+    {
         let store = Store::new();
         let subject = Subject {
             client: self.client().clone(),
             resource: ApiResource::erase::<K>(&()),
-            namespace: self.watched_namespace().map(str::to_owned),
+            namespace: namespace.map(str::to_owned),
             selector: selector.to_owned(),
             metadata_only: K::metadata_api(),
         };

@@ -10,6 +10,9 @@ use super::history::{Id, Kind, ROOT, Tree};
 use super::record::{OWNER, Record, inventory, summary};
 use crate::gitlab::Status;
 
+/// On the record of what a deleted Kustomization has left for its successor.
+const ESTATE: &str = "weir.gitops/estate";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Check {
     /// The cluster is as the last commit says, which is how an undisturbed run leaves it.
@@ -114,7 +117,8 @@ impl Evidence<'_> {
             }
         }
         for (id, live) in &self.record.present {
-            if !wanted.contains_key(id) && live["metadata"]["labels"][OWNER].is_string() {
+            let labels = &live["metadata"]["labels"];
+            if !wanted.contains_key(id) && [OWNER, ESTATE].iter().any(|it| labels[it].is_string()) {
                 found.push(Check::KeepsObjects.failed(format!("left: {id} {}", summary(id, live))));
             }
         }

@@ -254,35 +254,6 @@ async fn back_to_a_name_that_is_being_deleted() {
 }
 
 #[tokio::test]
-async fn a_successor_answers_for_what_it_never_got_to_apply() {
-    for goes_too in [false, true] {
-        let world = World::new().await;
-        world.open(false).await;
-        let named = |name| world.kustomization(name).spec("path: app");
-        let readmes = [("parent/README", json!("")), ("app/README", json!(""))];
-        let files = [("parent/app.yaml", named("from")), ("app/moved.yaml", moved())];
-        let commit = world.commit(files.into_iter().chain(readmes)).await;
-        world.sync(world.kustomization("parent")).await;
-        let before = world.applied("from", &commit).await;
-
-        world.commit([("parent/app.yaml", named("to").spec(behind_gate()))]).await;
-        world.waiting("from", "is wanted by").await;
-        world.commit([("parent/app.yaml", named("from").spec(behind_gate()))]).await;
-        let is_held_back = |from: &Value| {
-            from["metadata"]["uid"] != before["metadata"]["uid"]
-                && from.ready_message().contains("gate")
-        };
-        world.wait_for(&ks("from"), is_held_back).await;
-        assert!(world.exists(MOVED).await);
-
-        let removed = ["app/moved.yaml"].into_iter().chain(goes_too.then_some("parent/app.yaml"));
-        world.remove(&Vec::from_iter(removed)).await;
-        world.open(!goes_too).await;
-        world.wait_gone(MOVED).await;
-    }
-}
-
-#[tokio::test]
 async fn an_object_that_is_wanted_back_while_it_terminates_is_made_anew() {
     for wait in [false, true] {
         let world = World::new().await;

@@ -8,6 +8,7 @@ mod decryption;
 mod deletion;
 mod dependencies;
 mod doubts;
+mod estates;
 mod founding;
 mod handover;
 mod health;

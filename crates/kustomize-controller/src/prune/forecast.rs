@@ -8,7 +8,7 @@
 //! successor of the same name is forecast too, and only in that case does a deleted one have a prospect.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -26,9 +26,10 @@ use crate::{
     Context,
     build::{Build, DownloadError, Order, Unbuilt, Unpacked},
     graph::{
-        Relations, dependencies::is_ready, has_attempted, kustomization_id, kustomization_key,
-        reachable, recorded_digest,
+        KIND, Relations, dependencies::is_ready, has_attempted, kustomization_id,
+        kustomization_key, recorded_digest,
     },
+    inventory,
     retry::Persistence,
 };
 
@@ -86,9 +87,7 @@ impl Forecast<'_> {
         let stored = self.known.values().filter(|other| self.is_peer(other));
         let mut pending: Vec<_> = stored.map(|peer| (peer.clone(), None)).collect();
         pending.extend(own.map(|own| self.children(self.pruner, own)).unwrap_or_default());
-        // No inventory tells whether a parent has a deleted child because it wants it back.
-        let forebears = self.forebears_of_the_returning();
-        pending.retain(|(peer, _)| !self.is_declared(peer) || forebears.contains(&peer.key()));
+        pending.retain(|(peer, _)| !self.is_declared(peer));
         let mut prospects = HashMap::<Key, Prospect>::new();
         if pending.is_empty() {
             return Ok(prospects);
@@ -143,13 +142,16 @@ impl Forecast<'_> {
             && !other.is_deleted()
     }
 
-    fn forebears_of_the_returning(&self) -> HashSet<Key> {
-        let returning =
-            self.known.values().filter(|it| self.shares_source(it) && self.may_return(it));
-        let parents = |child: &Kustomization| child.parent().into_iter().collect();
-        reachable(self.known, returning.map(|it| it.key()).collect(), parents)
-            .map(|it| it.key())
-            .collect()
+    /// No inventory tells whether a parent lists a child that is going, or gone, because it wants
+    /// it back.
+    fn may_remake_a_child(&self, parent: &Kustomization) -> bool {
+        let listed = inventory::picked(parent, |entry| entry.ends_with(KIND));
+        let mut children = listed.filter_map(|id| kustomization_key(&id));
+        parent.target().is_none()
+            && children.any(|child| match self.known.get(&child) {
+                Some(stored) => self.shares_source(stored) && self.may_return(stored),
+                None => child.namespace == parent.key().namespace,
+            })
     }
 
     /// One that is deleted at the revision that it last attempted was deleted by hand, to be rid of
@@ -158,13 +160,14 @@ impl Forecast<'_> {
         stored.is_deleted() && !has_attempted(stored, self.artifact)
     }
 
-    /// Whether the stored inventory already has all that this spec wants of the artifact.
+    /// Whether the stored objects already show all that this spec wants of the artifact.
     fn is_declared(&self, peer: &Kustomization) -> bool {
         self.known.get(&peer.key()).is_some_and(|stored| {
             !stored.spec.suspend
                 && is_ready(stored, Some(self.artifact))
                 && recorded_digest(stored).is_some()
                 && stored.spec == peer.spec
+                && !self.may_remake_a_child(stored)
         })
     }
 

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     build::{Build, DownloadError},
     cluster::Access,
-    graph::Relations,
+    graph::{Relations, reachable},
     inventory::Inventory,
     listing::lines,
     reconcile::Run,
@@ -75,6 +75,9 @@ impl Run<'_> {
     pub(crate) async fn decide(&mut self, sweep: &Sweep<'_>) -> Result<Decision, DownloadError> {
         let mut known: BTreeMap<_, _> =
             self.cx.all.all().into_iter().map(|other| (other.key(), other)).collect();
+        for remains in self.cx.estates.remains() {
+            known.entry(remains.key()).or_insert(remains);
+        }
         if self.object.is_deleted() {
             // The watch may be ahead of this pass, or behind it.
             known.insert(self.key.clone(), self.object.clone());
@@ -175,11 +178,21 @@ impl Run<'_> {
     pub(crate) fn follow_neighbour(&self, decision: &Decision, other: &Key) {
         if *other != self.key {
             self.cx.wakeups.follow(
-                &self.cx.all,
+                self.cx,
                 &self.key,
                 other.clone(),
                 decision.known.get(other).map(Arc::as_ref),
             );
+        }
+    }
+
+    /// The same for its parent, and so on up.
+    pub(crate) fn follow_ancestors(&self, decision: &Decision) {
+        let parents = |it: &Kustomization| it.parent().into_iter().collect();
+        for descendant in reachable(&decision.known, vec![self.key.clone()], parents) {
+            if let Some(parent) = descendant.parent() {
+                self.follow_neighbour(decision, &parent);
+            }
         }
     }
 

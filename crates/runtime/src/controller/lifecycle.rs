@@ -82,6 +82,9 @@ async fn steps<R: Reconciler>(
     pass: &mut Pass<R::Object>,
     finalized: &mut Option<String>,
 ) -> Ending {
+    if !pass.is_stored() {
+        return reconciler.finalize(pass).await.map(|()| None);
+    }
     let object = pass.object().clone();
     if kube::Resource::meta(&*object).deletion_timestamp.is_some() {
         if has_finalizer(&*object) {

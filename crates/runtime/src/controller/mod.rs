@@ -39,6 +39,12 @@ pub trait Reconciler: Send + Sync + 'static {
         async { Ok(()) }
     }
 
+    /// A stand-in for an object that had to go before its clean-up was over. While nothing has its
+    /// name, passes [`finalize`](Self::finalize) this, and store no status.
+    fn remains(&self, _key: &Key) -> Option<Arc<Self::Object>> {
+        None
+    }
+
     /// Runs instead of `reconcile`. A failure is reported and retried, but sets no condition.
     fn while_suspended(
         &self,
@@ -146,7 +152,9 @@ impl<R: Reconciler> Driver<R> {
         loop {
             let worker = self.workers.take().await;
             bell.mark_unchanged();
-            let Some(object) = self.store.get(&key) else {
+            let stored = self.store.get(&key);
+            let is_stored = stored.is_some();
+            let Some(object) = stored.or_else(|| self.reconciler.remains(&key)) else {
                 self.reconciler.forget(&key);
                 self.runtime.forget(&kind, &key);
                 past = lifecycle::Past::default();
@@ -164,8 +172,8 @@ impl<R: Reconciler> Driver<R> {
                 namespace = key.namespace,
                 reconcileID = format!("{:032x}", fastrand::u128(..)),
             );
-            let pass =
-                Pass::new(self.runtime.clone(), self.store.clone(), object, worker, bell.clone());
+            let (runtime, store) = (self.runtime.clone(), self.store.clone());
+            let pass = Pass::new(runtime, store, object, is_stored, worker, bell.clone());
             // Boxed, so that an idle object's task does not carry the size of a pass.
             let next = lifecycle::run(&self.runtime, &*self.reconciler, pass, &mut past);
             let _ = match next.instrument(span).boxed().await {

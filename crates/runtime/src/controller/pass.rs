@@ -27,6 +27,7 @@ pub struct Pass<K: Reconciled> {
     store: Store<K>,
     key: Key,
     object: Arc<K>,
+    is_stored: bool,
     /// The newest version that the server has shown this pass.
     stored: Arc<K>,
     status: K::Status,
@@ -46,6 +47,7 @@ impl<K: Reconciled> Pass<K> {
         runtime: Runtime,
         store: Store<K>,
         object: Arc<K>,
+        is_stored: bool,
         worker: Worker,
         bell: Bell,
     ) -> Self {
@@ -56,6 +58,7 @@ impl<K: Reconciled> Pass<K> {
             status: object.status().cloned().unwrap_or_default(),
             stored: object.clone(),
             object,
+            is_stored,
             metadata: BTreeMap::new(),
             worker: Some(worker),
             bell,
@@ -69,6 +72,11 @@ impl<K: Reconciled> Pass<K> {
     /// The object, with the status that the previous pass left.
     pub fn object(&self) -> &Arc<K> {
         &self.object
+    }
+
+    /// False for the [remains](super::Reconciler::remains) of an object.
+    pub fn is_stored(&self) -> bool {
+        self.is_stored
     }
 
     pub fn key(&self) -> &Key {
@@ -127,7 +135,8 @@ impl<K: Reconciled> Pass<K> {
 
     /// Stores the status now. That costs no request if it is stored already.
     pub async fn save(&mut self) -> Result<(), Failure> {
-        if !self.unsure && self.stored.status().unwrap_or(&K::Status::default()) == &self.status {
+        let is_saved = self.stored.status().unwrap_or(&K::Status::default()) == &self.status;
+        if !self.is_stored || (is_saved && !self.unsure) {
             return Ok(());
         }
         let (api, manager) = (self.api(), self.field_manager());

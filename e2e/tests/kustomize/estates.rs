@@ -1,0 +1,212 @@
+//! The time between a deleted Kustomization and the successor that a revert brings back.
+
+use serde_json::{Value, json};
+use weir_lab::{Lab, Object, Sandbox, eventually};
+
+use crate::{manifests::*, world::*};
+
+const KEPT: &str = "ConfigMap/kept";
+
+/// `parent` has renamed `app`, which is being deleted, and whose new self does not get to start.
+struct Rename<'a> {
+    world: &'a World,
+    app: Value,
+    /// The ConfigMap that `app` will leave.
+    estate: String,
+}
+
+impl<'a> Rename<'a> {
+    /// Leaves `parent` behind the closed gate, so that it makes no successor.
+    async fn begin(world: &'a World, app: Value) -> Self {
+        let files = [
+            ("gate/README", json!("")),
+            ("parent/README", json!("")),
+            ("parent/app.yaml", app.clone()),
+            ("app/README", json!("")),
+            ("app/kept.yaml", config_map("kept", "precious")),
+        ];
+        world.open(true).await;
+        let commit = world.commit(files).await;
+        world.sync(world.kustomization("parent").spec(behind_gate())).await;
+        let uid = world.applied("app", &commit).await.text("/metadata/uid").to_owned();
+
+        let renamed = app.clone().with(json!({"metadata": {"name": "renamed"}})).spec(stuck());
+        world.applied("parent", &world.commit([("parent/app.yaml", renamed)]).await).await;
+        world.waiting("app", "is wanted by").await;
+        world.open(false).await;
+        Self { world, app, estate: format!("ConfigMap/weir-estate-{uid}") }
+    }
+
+    /// Returns once nothing but the estate knows of the objects.
+    async fn revert(&self, spec: Value) {
+        self.world.commit([("parent/app.yaml", self.app.clone().spec(spec))]).await;
+        self.world.wait_gone(&ks("app")).await;
+        self.world.waiting("app", "awaits a successor").await;
+        assert!(self.world.exists(&self.estate).await);
+    }
+}
+
+fn stuck() -> Value {
+    json!({"dependsOn": [{"name": "nobody"}]})
+}
+
+fn app(world: &World) -> Value {
+    world.kustomization("app").spec("retryInterval: null")
+}
+
+async fn restart(world: &World) {
+    world.controller.kill().await;
+    world.controller.restart().await;
+}
+
+#[tokio::test]
+async fn a_successor_answers_for_what_it_never_got_to_apply() {
+    for goes_too in [false, true] {
+        let world = World::new().await;
+        let rename = Rename::begin(&world, app(&world)).await;
+        let uid = world.uid(KEPT).await;
+        rename.revert(stuck()).await;
+        restart(&world).await;
+
+        world.open(true).await;
+        world.wait_gone(&rename.estate).await;
+        assert_eq!(inventory(&world.get(&ks("app")).await), ["kept"]);
+        assert_eq!(world.uid(KEPT).await, uid);
+
+        match goes_too {
+            true => world.remove(&["app/kept.yaml", "parent/app.yaml"]).await,
+            false => world.change([("parent/app.yaml", &rename.app)], &["app/kept.yaml"]).await,
+        };
+        world.wait_gone(KEPT).await;
+    }
+}
+
+#[tokio::test]
+async fn objects_go_if_no_successor_is_coming_after_all() {
+    for cause in ["a commit", "a commit during a crash", "the parent's deletion"] {
+        let world = World::new().await;
+        let rename = Rename::begin(&world, app(&world)).await;
+        rename.revert(json!({})).await;
+        assert!(world.exists(KEPT).await);
+
+        match cause {
+            "a commit" => drop(world.remove(&["parent/app.yaml", "app"]).await),
+            "the parent's deletion" => world.delete(&ks("parent")).await,
+            _ => {
+                world.controller.kill().await;
+                world.remove(&["parent/app.yaml", "app"]).await;
+                world.controller.restart().await;
+            }
+        }
+        world.wait_gone(&rename.estate).await;
+        assert!(!world.exists(KEPT).await, "{cause}");
+    }
+}
+
+#[tokio::test]
+async fn an_object_can_move_on_from_an_estate() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    rename.revert(json!({})).await;
+
+    let moved = [("parent/kept.yaml", config_map("kept", "precious"))];
+    let commit = world.change(moved, &["parent/app.yaml", "app"]).await;
+    world.waiting("app", &format!("delete ConfigMap/{}/weir-estate", world.namespace())).await;
+    world.open(true).await;
+    world.applied("parent", &commit).await;
+    world.wait_gone(&rename.estate).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
+async fn deleting_the_estate_lets_go() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    rename.revert(json!({})).await;
+
+    world.delete(&rename.estate).await;
+    let commit = world.remove(&["parent/app.yaml", "app"]).await;
+    world.open(true).await;
+    world.applied("parent", &commit).await;
+    world.wait_gone(&ks("renamed")).await;
+    assert!(world.exists(KEPT).await && !world.exists(&rename.estate).await);
+}
+
+#[tokio::test]
+async fn a_kustomization_stays_until_its_estate_is_stored() {
+    let (world, proxy) = World::behind_proxy().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    proxy.refuse(1, |call| call.is_write() && call.is_about("configmaps"));
+    rename.revert(json!({})).await;
+    let refusal = world.event("app", "cannot write").await;
+    assert_mentions(refusal.text("/message"), &["weir-estate-", "deletionPolicy"]);
+}
+
+#[tokio::test]
+async fn remains_act_as_their_account_and_it_outlives_them() {
+    let world = World::new().await;
+    let account = [
+        ("parent/team/account.yaml", object("v1", "ServiceAccount", "team")),
+        ("parent/team/role.yaml", binding("cluster-admin", world.namespace(), "team")),
+    ];
+    world.commit(account).await;
+    let rename = Rename::begin(&world, app(&world).spec("serviceAccountName: team")).await;
+    rename.revert(json!({})).await;
+
+    world.revoke("team").await;
+    let commit = world.remove(&["parent/app.yaml", "parent/team", "app"]).await;
+    assert_mentions(world.event("app", "forbidden").await.text("/message"), &[":team"]);
+    world.open(true).await;
+    world.applied("parent", &commit).await;
+    world.wait_gone(&ks("renamed")).await;
+    let is_held_for_app = |parent: &Value| {
+        parent.condition("PruneHeld").is_some_and(|held| held.message.contains("/app is gone"))
+    };
+    world.wait_for(&ks("parent"), is_held_for_app).await;
+
+    world.apply(binding("cluster-admin", world.namespace(), "team")).await;
+    world.wait_gone("ServiceAccount/team").await;
+    assert!(!world.exists(KEPT).await);
+}
+
+#[tokio::test]
+async fn remains_reach_their_remote_cluster() {
+    let (world, lab) = tokio::join!(World::new(), Lab::start_without_crds());
+    let remote = Sandbox::named(&lab, world.namespace()).await;
+    world.secret("remote", [("value", remote.user().kubeconfig_text())]).await;
+    let app = app(&world).spec("kubeConfig: {secretRef: {name: remote}}");
+    let rename = Rename::begin(&world, app).await;
+    rename.revert(json!({})).await;
+    assert!(remote.exists(KEPT).await);
+
+    world.remove(&["parent/app.yaml", "app"]).await;
+    world.wait_gone(&rename.estate).await;
+    assert!(!remote.exists(KEPT).await);
+}
+
+#[tokio::test]
+async fn an_estate_outlasts_the_absence_of_its_parent() {
+    let world = World::new().await;
+    let parent = world.kustomization("parent").spec(behind_gate()).spec("deletionPolicy: Orphan");
+    world.commit([("root/parent.yaml", parent)]).await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    rename.revert(json!({})).await;
+    world.sync(world.kustomization("root")).await;
+
+    // `root` is ready, so only its inventory tells that it will make `parent` again.
+    world.delete(&ks("parent")).await;
+    world.wait_gone(&ks("parent")).await;
+    let passes = || world.controller.logs().matches("awaits a successor").count();
+    for round in 0..2 {
+        let before = passes();
+        world.patch(&rename.estate, format!("metadata: {{labels: {{round: r{round}}}}}")).await;
+        eventually("another pass", || async { (passes() > before).then_some(()) }).await;
+    }
+
+    world.open(true).await;
+    world.reconcile(&ks("root")).await;
+    world.wait_gone(&rename.estate).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
