@@ -19,6 +19,10 @@ pub(crate) struct Args {
     #[command(subcommand)]
     mode: Mode,
 
+    /// Make each seed a history of renames that are taken back at once
+    #[arg(long, global = true)]
+    reverts: bool,
+
     /// Trials at a time
     #[arg(long, global = true, default_value_t = 6)]
     jobs: usize,
@@ -80,15 +84,15 @@ pub(crate) async fn run(args: Args) -> Result<()> {
         cargo::build(&mut cargo::command(), &cargo::CONTROLLERS, false)?;
     }
     let trial = |name, plan, compare| Trial { name, plan, compare };
+    let plan = if args.reverts { Plan::reverts_from_seed } else { Plan::from_seed };
     let trials = match &args.mode {
         Mode::Seeds { count, from } => {
             let seeds = *from..from.saturating_add(*count);
-            seeds.map(|seed| trial(format!("seed-{seed}"), Plan::from_seed(seed), false)).collect()
+            seeds.map(|seed| trial(format!("seed-{seed}"), plan(seed), false)).collect()
         }
         Mode::Replay { seeds, times } => {
             let runs = (1..=*times).flat_map(|run| seeds.iter().map(move |seed| (run, *seed)));
-            runs.map(|(run, seed)| trial(format!("seed-{seed}.{run}"), Plan::from_seed(seed), true))
-                .collect()
+            runs.map(|(run, seed)| trial(format!("seed-{seed}.{run}"), plan(seed), true)).collect()
         }
         Mode::Crashes => {
             let crashes =

@@ -247,6 +247,19 @@ impl Author {
         self.commit(edits)
     }
 
+    /// Renames a Kustomization, takes that back, and then changes something that it may have had.
+    pub(super) fn second_thoughts(&mut self) -> [Commit; 3] {
+        let before = self.tree.clone();
+        let edit = self.rename_app();
+        let renamed = self.commit(edit.into_iter().collect());
+        self.tree = before;
+        let reverted = self.commit(vec!["revert 1".to_owned()]);
+        let edits = [Self::remove_app, Self::rename_app, Self::remove, Self::relocate];
+        let edit = self.rng.choice(edits).and_then(|edit| edit(self));
+        let edits = edit.into_iter().chain(self.add()).collect();
+        [renamed, reverted, self.commit(edits)]
+    }
+
     /// Breaks one folder, and changes nothing else.
     pub(super) fn broken(&mut self) -> Commit {
         let edit = std::iter::repeat_with(|| self.spoil()).flatten().take(1).collect();

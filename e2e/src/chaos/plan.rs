@@ -80,6 +80,23 @@ impl Plan {
         Self { seed, steps, fault_rate, root_waits: rng.bool(), sabotage: None }
     }
 
+    /// Reverts that come while a Kustomization is being deleted, which few other seeds have.
+    pub fn reverts_from_seed(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let mut author = Author::new(rng.fork());
+        let mut steps =
+            vec![Step { commit: author.first(), disruption: None, pace: Pace::Settled }];
+        for _ in 0..2 {
+            let mut pace = || Pace::Writes(rng.usize(1..10));
+            let paces = [pace(), pace(), Pace::Settled];
+            let commits = author.second_thoughts().into_iter().zip(paces);
+            steps.extend(
+                commits.map(|(commit, pace)| Step { pace, ..Step::roll(commit, &mut rng) }),
+            );
+        }
+        Self { seed, steps, fault_rate: 0.08, root_waits: rng.bool(), sabotage: None }
+    }
+
     /// Two commits and no faults. The second adds, changes, removes and moves objects, and renames a Kustomization.
     pub fn rollout() -> Self {
         use Kind::{ConfigMap, Secret, Widget};
