@@ -80,7 +80,7 @@ impl Run<'_> {
         Err(Failure::waiting(reason::PROGRESSING, message, at_most))
     }
 
-    /// Returns the objects that a successor of the same name will want.
+    /// Returns the objects that are left for a successor of the same name.
     async fn clean_up(&mut self) -> Result<BTreeSet<ObjectId>, Failure> {
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
         let stale: Vec<_> =
@@ -128,8 +128,9 @@ impl Run<'_> {
         self.let_dependants_go_first(&decision, time)?;
 
         let mut swept = self.sweep(&sweep, &decision).await;
-        // A successor of the same name can take these over only once this one is gone.
-        let estate = swept.held.extract_if(.., |(_, hold)| hold.neighbour() == Some(&self.key));
+        // A successor can come only once this one is gone, and the neighbours may be waiting for it.
+        let is_passed_on = |hold: &Hold| decision.has_successor && hold.neighbour().is_some();
+        let estate = swept.held.extract_if(.., |(_, hold)| is_passed_on(hold));
         let estate = estate.map(|(id, _)| id).collect();
         if !swept.failures.is_empty() {
             return Err(self.blocked(lines(&swept.failures)));

@@ -120,6 +120,22 @@ async fn an_object_can_move_on_from_an_estate() {
 }
 
 #[tokio::test]
+async fn an_object_can_move_to_one_that_waits_for_the_successor() {
+    let world = World::new().await;
+    world.commit([("user/README", "")]).await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    world.apply(world.kustomization("user").spec("dependsOn: [{name: app}]")).await;
+
+    let files = [("parent/app.yaml", rename.app), ("user/kept.yaml", config_map("kept", "moved"))];
+    let commit = world.change(files, &["app/kept.yaml"]).await;
+    world.open(true).await;
+    world.applied("user", &commit).await;
+    world.wait_for(&ks("app"), |app| app.is_ready() && inventory(app).is_empty()).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
 async fn deleting_the_estate_lets_go() {
     let world = World::new().await;
     let rename = Rename::begin(&world, app(&world)).await;

@@ -114,7 +114,7 @@ impl Survey<'_> {
     }
 
     /// Whether it is being deleted, and will then be made anew.
-    fn returns(&self, other: &Kustomization) -> bool {
+    pub(super) fn returns(&self, other: &Kustomization) -> bool {
         other.is_deleted() && self.prospects.contains_key(&other.key())
     }
 

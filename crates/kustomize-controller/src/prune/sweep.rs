@@ -50,6 +50,9 @@ pub(crate) struct Sweep<'a> {
 /// A plan, and the picture of the other Kustomizations that it rests on.
 pub(crate) struct Decision {
     pub(crate) plan: Plan,
+    /// The pruner is being deleted, and will then be made anew.
+    pub(crate) has_successor: bool,
+    /// Those to be deleted before the pruner.
     pub(crate) dependants: Vec<(Key, Fate)>,
     neighbours: Vec<Neighbour>,
     pub(super) known: BTreeMap<Key, Arc<Kustomization>>,
@@ -92,7 +95,9 @@ impl Run<'_> {
         let mut neighbours = survey.neighbours(&Stake::new(&sweep.stale), &mentioned, |other| {
             self.cx.clusters.credentials(other)
         });
-        let dependants = if self.object.is_deleted() { survey.dependants() } else { Vec::new() };
+        let has_successor = survey.returns(&self.object);
+        let is_ending = self.object.is_deleted() && !has_successor;
+        let dependants = if is_ending { survey.dependants() } else { Vec::new() };
         for neighbour in &mut neighbours {
             let account = known.get(&neighbour.key).and_then(|other| self.tenant_account(other));
             match account.map(|account| sweep.access.cluster.acting_as(&account)) {
@@ -111,7 +116,8 @@ impl Run<'_> {
             rolling_out: sweep.rolling_out,
             patient: sweep.patience.is_some(),
         };
-        Ok(Decision { plan: plan::plan(&sweep.stale, &facts), dependants, neighbours, known })
+        let plan = plan::plan(&sweep.stale, &facts);
+        Ok(Decision { plan, has_successor, dependants, neighbours, known })
     }
 
     /// The forecast, and the stale objects that the peers which it could not build may want.
