@@ -104,6 +104,8 @@ impl Tracked {
                     if is_deleted { self.deleted(status) } else { status }
                 }
             },
+            // A read that failed in between has left it unknown.
+            Sighting::Missing if self.saw_deletion && self.state() == State::Unknown => not_found(),
             Sighting::Missing if self.saw_deletion => return,
             Sighting::Missing => {
                 (self.newest, self.pods) = (None, None);

@@ -291,4 +291,18 @@ mod tests {
         let states: Vec<_> = tracker.take_progress().iter().map(|status| status.state).collect();
         assert_eq!(states, [State::InProgress, State::Failed]);
     }
+
+    #[test]
+    fn a_failed_read_does_not_hide_a_deletion_for_good() {
+        let (id, now) = (ObjectId::new("batch", "Job", "shop", "seed"), Timestamp::UNIX_EPOCH);
+        let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "seed"}});
+        for goal in [Goal::Gone, Goal::Ready] {
+            let target = Target::from(id.clone()).with_ttl();
+            let mut tracker = Tracker::new(vec![target], goal, WaitOptions::default(), now);
+            tracker.see(&id, Sighting::Deleted(crate::packed::Packed::new(&job)), now);
+            tracker.see(&id, Sighting::Unreadable(crate::fault::Fault::transient("busy")), now);
+            tracker.see(&id, Sighting::Missing, now);
+            assert_eq!(tracker.entries[&id].reported.state, State::NotFound);
+        }
+    }
 }
