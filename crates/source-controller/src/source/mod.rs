@@ -30,7 +30,7 @@ use self::{keeper::Keeper, reconcile::SourceReconciler};
 use crate::{context::Context, storage::Owner};
 
 /// Downloads go on while the API server is away, so they wait no longer than this for it.
-const READ_TIMEOUT: Duration = Duration::from_secs(2);
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Starts the kinds, and collects them for the server.
 pub(crate) struct Sources {
@@ -95,9 +95,8 @@ impl Catalog {
 
     /// The same, from the API server if that answers.
     pub(crate) async fn fresh_listing(&self, owner: &Owner) -> Option<Artifact> {
-        let _ =
-            tokio::time::timeout(READ_TIMEOUT, self.0.get(&owner.kind)?.refresh(&owner.key)).await;
-        self.listing(owner)
+        let read = tokio::time::timeout(READ_TIMEOUT, self.0.get(&owner.kind)?.read(&owner.key));
+        read.await.ok().and_then(Result::ok).unwrap_or_else(|| self.listing(owner))
     }
 
     /// Has the object's listed file rebuilt or copied now, rather than at its next interval.
@@ -110,7 +109,7 @@ impl Catalog {
 
 trait Shelf: Send + Sync {
     fn listing(&self, key: &Key) -> Option<Artifact>;
-    fn refresh<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, ()>;
+    fn read<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, kube::Result<Option<Artifact>>>;
     fn repair(&self, key: &Key);
 }
 
@@ -126,13 +125,9 @@ impl<K: SourceObject> Shelf for Watched<K> {
         self.store.get(key)?.artifact().cloned()
     }
 
-    fn refresh<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, ()> {
-        Box::pin(async move {
-            let api = Api::<K>::namespaced(self.client.clone(), &key.namespace);
-            if let Ok(object) = api.get(&key.name).await {
-                self.store.advance(object);
-            }
-        })
+    fn read<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, kube::Result<Option<Artifact>>> {
+        let api = Api::<K>::namespaced(self.client.clone(), &key.namespace);
+        Box::pin(async move { Ok(api.get(&key.name).await?.artifact().cloned()) })
     }
 
     fn repair(&self, key: &Key) {
