@@ -5,12 +5,12 @@ use std::{collections::BTreeSet, time::Duration};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use ssa::ObjectId;
-use weir_api::{kustomize::DeletionPolicy, reason};
+use weir_api::{Artifact, kustomize::DeletionPolicy, reason};
 use weir_runtime::{Failure, Notice, within_deadline};
 
 use crate::{
     cluster::Access,
-    graph::{Graph, Relations, kustomization_id},
+    graph::{Relations, kustomization_id},
     inventory::Inventory,
     listing::lines,
     prune::{Decision, Fate, Hold, Sweep},
@@ -50,38 +50,13 @@ impl Time {
 
 impl Run<'_> {
     pub(crate) async fn finalize(mut self) -> Result<(), Failure> {
-        if !self.pass.is_stored() {
-            return self.finalize_remains().await;
-        }
         self.inherit().await?;
         let estate = self.clean_up().await?;
         self.leave_for_successor(&estate).await.map_err(|failure| self.blocked(failure.message))
     }
 
-    /// Nothing waits for remains, so they keep objects for as long as a successor is expected.
-    async fn finalize_remains(mut self) -> Result<(), Failure> {
-        let (cx, at_most) = (self.cx, self.cx.options.requeue_dependency);
-        let view = View::new(&cx.all);
-        let is_taken = view.get(&self.key).is_some();
-        view.wake_on_change(&cx.wakeups, &self.key);
-        if is_taken {
-            return Err(Failure::waiting(reason::PROGRESSING, "its name is in use", at_most));
-        }
-        if !cx.estates.is_open(&self.object).await? {
-            return Ok(());
-        }
-        let estate = self.clean_up().await?;
-        self.leave_for_successor(&estate).await?;
-        if estate.is_empty() {
-            return Ok(());
-        }
-        self.memory.lock().finalizing.reset();
-        let message = format!("{} awaits a successor", cx.estates.place(&self.object));
-        Err(Failure::waiting(reason::PROGRESSING, message, at_most))
-    }
-
     /// Returns the objects that are left for a successor of the same name.
-    async fn clean_up(&mut self) -> Result<BTreeSet<ObjectId>, Failure> {
+    pub(crate) async fn clean_up(&mut self) -> Result<BTreeSet<ObjectId>, Failure> {
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
         let stale: Vec<_> =
             self.inventory().ids().filter(|id| Some(*id) != own.as_ref()).cloned().collect();
@@ -90,23 +65,26 @@ impl Run<'_> {
         }
         let time = self.time();
         self.catch_up(time)?;
-        let access =
-            self.cx.clusters.access(&self.object).await.map_err(|why| self.blocked(why))?;
+        let access = match self.cx.clusters.access(&self.object).await {
+            Ok(access) => access,
+            // Remains hold up no namespace, so their kubeconfig may have gone with it.
+            Err(why) if !self.pass.is_stored() && time.order.is_none() => {
+                self.tell_orphaned(format!("{why}\n{}", lines(&stale)));
+                return Ok(BTreeSet::new());
+            }
+            Err(why) => return Err(self.blocked(why)),
+        };
         if !self.has_account(&access).await {
             return Ok(BTreeSet::new());
         }
         self.cx.wakeups.subscribe(&self.key, Topic::Source(self.object.source()));
-        let offer = self.cx.sources.offer(&self.object.source());
-        let artifact = match &offer {
-            Offer::Artifact(artifact) if self.may_use_source() => Some(artifact),
-            _ => None,
-        };
+        let artifact = self.usable_artifact();
         let desired = &Inventory::default();
         let mut sweep = Sweep {
             access: &access,
             stale,
             desired,
-            artifact,
+            artifact: artifact.as_ref(),
             build: None,
             rolling_out: false,
             patience: time.order,
@@ -122,9 +100,6 @@ impl Run<'_> {
         let decision = decision.map_err(|error| {
             self.blocked(format!("cannot tell what other Kustomizations want: {error}"))
         })?;
-        if !self.pass.is_stored() {
-            self.follow_ancestors(&decision);
-        }
         self.let_dependants_go_first(&decision, time)?;
 
         let mut swept = self.sweep(&sweep, &decision).await;
@@ -145,10 +120,21 @@ impl Run<'_> {
         let mut left_behind = swept.held;
         left_behind.retain(|(_, hold)| !matches!(hold, Hold::Terminating(_)));
         if !left_behind.is_empty() {
-            let message = format!("Left in the cluster:\n{}", self.explain(&left_behind));
-            self.pass.publish(Notice::warning("ObjectsOrphaned", message));
+            self.tell_orphaned(self.explain(&left_behind));
         }
         Ok(estate)
+    }
+
+    pub(crate) fn usable_artifact(&self) -> Option<Artifact> {
+        match self.cx.sources.offer(&self.object.source()) {
+            Offer::Artifact(artifact) if self.may_use_source() => Some(artifact),
+            _ => None,
+        }
+    }
+
+    fn tell_orphaned(&self, objects: String) {
+        let message = format!("Left in the cluster:\n{objects}");
+        self.pass.publish(Notice::warning("ObjectsOrphaned", message));
     }
 
     fn time(&self) -> Time {
@@ -205,7 +191,7 @@ impl Run<'_> {
     }
 
     /// Retried with back-off whatever `retryInterval` says, since a namespace may be waiting to go.
-    fn blocked(&self, cause: String) -> Failure {
+    pub(crate) fn blocked(&self, cause: String) -> Failure {
         Failure::new(reason::PRUNE_FAILED, format!("Deletion failed; {}\n{cause}", self.way_out()))
     }
 

@@ -140,7 +140,10 @@ impl Reconciler for Context {
     }
 
     async fn finalize(&self, pass: &mut Pass<Kustomization>) -> Result<(), Failure> {
-        Run::new(self, pass).finalize().await
+        match pass.is_stored() {
+            true => Run::new(self, pass).finalize().await,
+            false => Run::new(self, pass).finalize_remains().await,
+        }
     }
 
     fn remains(&self, key: &Key) -> Option<Arc<Kustomization>> {

@@ -21,7 +21,7 @@ mod transport;
 mod wait;
 mod write_status;
 
-pub use apply::{ApplyOptions, Diff, DiffSet, IgnoreRule, TakeOver};
+pub use apply::{ApplyOptions, Diff, DiffSet, IgnoreRule, LabelSelector, TakeOver};
 pub use change::{Action, Change, ChangeSet, Drift};
 pub use delete::{DeleteOptions, Deletion, Deletions, Outcome, Propagation, Spared};
 pub use discovery::Discovery;

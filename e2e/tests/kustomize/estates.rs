@@ -1,7 +1,7 @@
 //! The time between a deleted Kustomization and the successor that a revert brings back.
 
 use serde_json::{Value, json};
-use weir_lab::{Lab, Object, Sandbox, eventually};
+use weir_lab::{Component, Lab, Object, Sandbox, eventually};
 
 use crate::{manifests::*, world::*};
 
@@ -43,6 +43,16 @@ impl<'a> Rename<'a> {
         self.world.wait_gone(&ks("app")).await;
         self.world.waiting("app", "awaits a successor").await;
         assert!(self.world.exists(&self.estate).await);
+    }
+
+    /// Waits for a whole pass that begins after now, and that leaves the estate open.
+    async fn is_still_open(&self) {
+        let passes = || self.world.controller.logs().matches("awaits a successor").count();
+        for _ in 0..2 {
+            let before = passes();
+            self.world.patch(&self.estate, format!("metadata: {{labels: {{n: n{before}}}}}")).await;
+            eventually("another pass", || async { (passes() > before).then_some(()) }).await;
+        }
     }
 }
 
@@ -104,6 +114,46 @@ async fn objects_go_if_no_successor_is_coming_after_all() {
 }
 
 #[tokio::test]
+async fn nothing_goes_while_it_cannot_be_told_whether_a_successor_comes() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    rename.revert(json!({})).await;
+
+    world.patch(&ks("parent"), "spec: {suspend: true}").await;
+    rename.is_still_open().await;
+    world.patch(&ks("parent"), "spec: {suspend: false}").await;
+
+    world.commit([("parent/typo.yaml", "kind: [")]).await;
+    rename.is_still_open().await;
+    world.remove(&["parent/typo.yaml"]).await;
+
+    let spec = world.get("GitRepository/repo").await["spec"].take();
+    world.delete("GitRepository/repo").await;
+    world.wait_gone("GitRepository/repo").await;
+    rename.is_still_open().await;
+    world.apply(object("source.toolkit.fluxcd.io/v1", "GitRepository", "repo").spec(spec)).await;
+
+    world.open(true).await;
+    world.wait_gone(&rename.estate).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
+async fn the_shard_that_matches_its_labels_goes_on_with_an_estate() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    rename.revert(json!({})).await;
+    world.controller.kill().await;
+    world.remove(&["parent/app.yaml", "app"]).await;
+
+    let shard = Sandbox::controller(&world, Component::Kustomize);
+    shard.arg("--watch-label-selector=!sharding.fluxcd.io/key").start().await;
+    world.wait_gone(&rename.estate).await;
+    assert!(!world.exists(KEPT).await);
+}
+
+#[tokio::test]
 async fn an_object_can_move_on_from_an_estate() {
     let world = World::new().await;
     let rename = Rename::begin(&world, app(&world)).await;
@@ -161,7 +211,7 @@ async fn a_kustomization_stays_until_its_estate_is_stored() {
 
 #[tokio::test]
 async fn remains_act_as_their_account_and_it_outlives_them() {
-    let world = World::new().await;
+    let world = World::with_flags(&["--max-retry-delay=1s"]).await;
     let account = [
         ("parent/team/account.yaml", object("v1", "ServiceAccount", "team")),
         ("parent/team/role.yaml", binding("cluster-admin", world.namespace(), "team")),
@@ -187,18 +237,31 @@ async fn remains_act_as_their_account_and_it_outlives_them() {
 }
 
 #[tokio::test]
-async fn remains_reach_their_remote_cluster() {
-    let (world, lab) = tokio::join!(World::new(), Lab::start_without_crds());
-    let remote = Sandbox::named(&lab, world.namespace()).await;
-    world.secret("remote", [("value", remote.user().kubeconfig_text())]).await;
-    let app = app(&world).spec("kubeConfig: {secretRef: {name: remote}}");
-    let rename = Rename::begin(&world, app).await;
-    rename.revert(json!({})).await;
-    assert!(remote.exists(KEPT).await);
+async fn remains_reach_their_remote_cluster_or_say_that_they_cannot() {
+    let lab = Lab::start_without_crds().await;
+    for has_secret in [true, false] {
+        let world = World::new().await;
+        let remote = Sandbox::named(&lab, world.namespace()).await;
+        world.secret("remote", [("value", remote.user().kubeconfig_text())]).await;
+        let app = app(&world).spec("kubeConfig: {secretRef: {name: remote}}");
+        let rename = Rename::begin(&world, app).await;
+        rename.revert(json!({})).await;
+        world.controller.kill().await;
+        assert!(remote.exists(KEPT).await);
 
-    world.remove(&["parent/app.yaml", "app"]).await;
-    world.wait_gone(&rename.estate).await;
-    assert!(!remote.exists(KEPT).await);
+        if !has_secret {
+            world.delete("Secret/remote").await;
+        }
+        world.remove(&["parent/app.yaml", "app"]).await;
+        let impatient = Sandbox::controller(&world, Component::Kustomize);
+        impatient.arg("--deletion-order-timeout=0").start().await;
+        world.wait_gone(&rename.estate).await;
+        assert_eq!(remote.exists(KEPT).await, !has_secret);
+        if !has_secret {
+            let orphaned = world.event("app", "Left in the cluster").await;
+            assert_mentions(orphaned.text("/message"), &["remote", "/kept"]);
+        }
+    }
 }
 
 #[tokio::test]
@@ -214,12 +277,7 @@ async fn an_estate_outlasts_the_absence_of_its_parent() {
     // `root` is ready, so only its inventory tells that it will make `parent` again.
     world.delete(&ks("parent")).await;
     world.wait_gone(&ks("parent")).await;
-    let passes = || world.controller.logs().matches("awaits a successor").count();
-    for round in 0..2 {
-        let before = passes();
-        world.patch(&rename.estate, format!("metadata: {{labels: {{round: r{round}}}}}")).await;
-        eventually("another pass", || async { (passes() > before).then_some(()) }).await;
-    }
+    rename.is_still_open().await;
 
     world.open(true).await;
     world.reconcile(&ks("root")).await;

@@ -5,15 +5,16 @@
 //! with the remains in that ConfigMap, and deletes the objects if they cease to be wanted.
 
 mod record;
+mod remains;
 
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
-    Api,
+    Api, ResourceExt,
     api::{DeleteParams, Patch, PatchParams},
 };
-use ssa::ObjectId;
+use ssa::{LabelSelector, ObjectId};
 use weir_api::{kustomize::Kustomization, reason};
 use weir_runtime::{Failure, Key, Notice, Runtime, Store, describe, within_deadline};
 
@@ -35,7 +36,8 @@ pub(crate) struct Estates {
     records: Store<Record>,
     api: Api<ConfigMap>,
     namespace: String,
-    shard: String,
+    /// `None` if it does not parse. The API server then refuses it too, and no pass runs.
+    shard: Option<LabelSelector>,
 }
 
 impl Estates {
@@ -50,7 +52,7 @@ impl Estates {
         });
         let namespace = runtime.namespace().to_owned();
         let api = Api::namespaced(runtime.client().clone(), &namespace);
-        Self { records, api, namespace, shard: runtime.shard_selector().to_owned() }
+        Self { records, api, namespace, shard: runtime.shard_selector().parse().ok() }
     }
 
     pub(crate) async fn synced(&self) {
@@ -64,8 +66,8 @@ impl Estates {
 
     /// The remains under a name that this shard is to finalize.
     pub(crate) fn to_finalize(&self, key: &Key) -> Option<Arc<Kustomization>> {
-        let mut ours = self.records.all().into_iter().filter(|record| record.shard == self.shard);
-        ours.find(|record| record.remains.key() == *key).map(|record| record.remains.clone())
+        let shard = self.shard.as_ref()?;
+        self.remains().find(|remains| remains.key() == *key && shard.matches(remains.labels()))
     }
 
     /// Where the estate of `deleted` is, for a message.
@@ -74,7 +76,7 @@ impl Estates {
     }
 
     /// Asks the API server, since the watch may still show one that has been settled.
-    pub(crate) async fn is_open(&self, deleted: &Kustomization) -> Result<bool, Failure> {
+    async fn is_open(&self, deleted: &Kustomization) -> Result<bool, Failure> {
         let found = within_deadline(self.api.get_metadata_opt(&name_for(deleted))).await;
         found.map(|found| found.is_some()).map_err(|error| self.failure("read", deleted, &error))
     }
@@ -82,7 +84,7 @@ impl Estates {
     async fn write(&self, deleted: &Kustomization, objects: &Inventory) -> Result<(), Failure> {
         let (name, params) = (name_for(deleted), PatchParams::apply(FIELD_MANAGER).force());
         let written = async {
-            let record = record::encode(deleted, objects.to_api(), &self.shard);
+            let record = record::encode(deleted, objects.to_api());
             let patch = Patch::Apply(record.map_err(kube::Error::SerdeError)?);
             within_deadline(self.api.patch_metadata(&name, &params, &patch)).await
         };
@@ -121,10 +123,8 @@ impl Run<'_> {
         let mut objects = self.inventory();
         objects.retain(|id| ids.contains(id));
         estates.write(&self.object, &objects).await?;
-        if self.pass.is_stored() {
-            let message = format!("Left for a successor of the same name:\n{}", lines(ids));
-            self.pass.publish(Notice::info(reason::PROGRESSING, message));
-        }
+        let message = format!("Left for a successor of the same name:\n{}", lines(ids));
+        self.pass.publish(Notice::info(reason::PROGRESSING, message));
         Ok(())
     }
 

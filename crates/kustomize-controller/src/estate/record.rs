@@ -17,8 +17,6 @@ pub(super) const LABEL: (&str, &str) = ("weir.gitops/estate", "v1");
 #[serde(try_from = "ConfigMap")]
 pub(super) struct Record {
     pub(super) metadata: ObjectMeta,
-    /// The label selector of the controller that wrote it.
-    pub(super) shard: String,
     /// As much of the deleted Kustomization as its finalizer needs.
     pub(super) remains: Arc<Kustomization>,
 }
@@ -32,7 +30,6 @@ pub(super) fn name_for(deleted: &Kustomization) -> String {
 pub(super) fn encode(
     deleted: &Kustomization,
     inventory: Inventory,
-    shard: &str,
 ) -> serde_json::Result<ConfigMap> {
     let Kustomization { metadata, spec, .. } = deleted.clone();
     let kustomization = Kustomization {
@@ -62,7 +59,6 @@ pub(super) fn encode(
     let data = [
         ("kustomization", serde_json::to_string(&kustomization)?),
         ("inventory", serde_json::to_string(&objects)?),
-        ("shard", shard.to_owned()),
     ];
     Ok(ConfigMap {
         metadata: ObjectMeta {
@@ -95,7 +91,7 @@ impl TryFrom<ConfigMap> for Record {
         let entries = objects.into_iter().map(|(id, v)| InventoryEntry { id, v }).collect();
         let inventory = Some(Inventory { entries });
         remains.status = Some(KustomizationStatus { inventory, ..KustomizationStatus::default() });
-        Ok(Self { metadata, shard: field("shard")?.clone(), remains: Arc::new(remains) })
+        Ok(Self { metadata, remains: Arc::new(remains) })
     }
 }
 
@@ -138,14 +134,13 @@ mod tests {
             "data": {
                 "kustomization": kustomization.to_string(),
                 "inventory": r#"{"shop_web_apps_Deployment":"v1"}"#,
-                "shard": "key=a",
             },
         })
     }
 
     #[test]
     fn version_1_is_read_and_written() {
-        let Record { remains, shard, .. } = serde_json::from_value(version_1()).unwrap();
+        let Record { remains, .. } = serde_json::from_value(version_1()).unwrap();
         assert_eq!((remains.key(), remains.parent()), (key("app"), Some(key("root"))));
         assert_eq!(remains.spec.service_account_name.as_deref(), Some("team"));
         assert!(remains.is_deleted() && remains.deletes_its_objects());
@@ -154,8 +149,8 @@ mod tests {
         let mut deleted = (*remains).clone();
         deleted.spec.post_build = serde_json::from_value(json!({"substitute": {"a": "b"}})).ok();
         let listed = deleted.status.clone().unwrap().inventory.unwrap();
-        let again = Record::try_from(encode(&deleted, listed, &shard).unwrap()).unwrap();
-        assert_eq!((again.remains, &*again.shard), (remains, "key=a"));
+        let again = Record::try_from(encode(&deleted, listed).unwrap()).unwrap();
+        assert_eq!(again.remains, remains);
     }
 
     #[test]
@@ -178,7 +173,7 @@ mod tests {
         let id = |n| ObjectId::new("", "ConfigMap", "n".repeat(63), format!("{n:0253}"));
         let of = |count| inventory::Inventory::from_iter((0..count).map(|n| (id(n), "v1".into())));
         assert!(of(3000).check_size().is_ok() && of(3030).check_size().is_err());
-        let record = encode(&ks("app").deleted().0, of(3030).to_api(), "").unwrap();
+        let record = encode(&ks("app").deleted().0, of(3030).to_api()).unwrap();
         assert!(record.data.unwrap().values().map(String::len).sum::<usize>() < 1 << 20);
     }
 }

@@ -36,6 +36,9 @@ use crate::{
 /// Bounds a chain of Kustomizations that make one another without end.
 const MAX_UNBORN: usize = 1000;
 
+/// A forecast that takes longer is probably waiting for a remote base or a key service.
+const SLOW: Duration = Duration::from_secs(1);
+
 /// For this long a failure that may pass is shared, so that a crowd of pruners does not repeat it.
 const SETBACK_SHARED: Duration = Duration::from_secs(1);
 
@@ -81,6 +84,19 @@ impl Forecast<'_> {
     /// Covers the known peers that have not yet applied the artifact, and those that they or the
     /// pruner's `own` build are about to make or change.
     pub(super) async fn run(
+        &self,
+        own: Option<&Build>,
+        when_slow: impl FnOnce(),
+    ) -> Result<HashMap<Key, Prospect>, DownloadError> {
+        let mut running = std::pin::pin!(self.build_peers(own));
+        if let Ok(done) = tokio::time::timeout(SLOW, &mut running).await {
+            return done;
+        }
+        when_slow();
+        running.await
+    }
+
+    async fn build_peers(
         &self,
         own: Option<&Build>,
     ) -> Result<HashMap<Key, Prospect>, DownloadError> {

@@ -8,6 +8,7 @@ mod holds;
 mod mentions;
 mod neighbours;
 mod plan;
+mod succession;
 mod sweep;
 
 use std::time::Duration;

@@ -22,7 +22,7 @@ use super::{
 use crate::{
     build::{Build, DownloadError},
     cluster::Access,
-    graph::{Relations, reachable},
+    graph::Relations,
     inventory::Inventory,
     listing::lines,
     reconcile::Run,
@@ -31,9 +31,6 @@ use crate::{
 
 /// Most finalizers are done within this, which lets the next wave go in the same pass.
 const BETWEEN_WAVES: Duration = Duration::from_secs(2);
-
-/// A forecast that takes longer is probably waiting for a remote base or a key service.
-const SLOW_FORECAST: Duration = Duration::from_secs(1);
 
 pub(crate) struct Sweep<'a> {
     pub(crate) access: &'a Access,
@@ -75,7 +72,8 @@ impl Decision {
 }
 
 impl Run<'_> {
-    pub(crate) async fn decide(&mut self, sweep: &Sweep<'_>) -> Result<Decision, DownloadError> {
+    /// Every Kustomization, and the remains of those that have an estate.
+    pub(super) fn known(&self) -> BTreeMap<Key, Arc<Kustomization>> {
         let mut known: BTreeMap<_, _> =
             self.cx.all.all().into_iter().map(|other| (other.key(), other)).collect();
         for remains in self.cx.estates.remains() {
@@ -85,6 +83,11 @@ impl Run<'_> {
             // The watch may be ahead of this pass, or behind it.
             known.insert(self.key.clone(), self.object.clone());
         }
+        known
+    }
+
+    pub(crate) async fn decide(&mut self, sweep: &Sweep<'_>) -> Result<Decision, DownloadError> {
+        let known = self.known();
         let (prospects, mentioned) = self.look_ahead(sweep, &known).await?;
         let survey = Survey {
             known: &known,
@@ -128,14 +131,7 @@ impl Run<'_> {
     ) -> Result<(HashMap<Key, Prospect>, BTreeSet<ObjectId>), DownloadError> {
         let Some(artifact) = sweep.artifact else { return Ok(Default::default()) };
         let forecast = Forecast { context: self.cx, pruner: &self.object, artifact, known };
-        let mut running = std::pin::pin!(forecast.run(sweep.build));
-        let prospects = match tokio::time::timeout(SLOW_FORECAST, &mut running).await {
-            Ok(done) => done,
-            Err(_) => {
-                self.pass.release_worker();
-                running.await
-            }
-        }?;
+        let prospects = forecast.run(sweep.build, || self.pass.release_worker()).await?;
         if !prospects.values().any(|prospect| prospect.is_broken) {
             return Ok((prospects, BTreeSet::new()));
         }
@@ -189,16 +185,6 @@ impl Run<'_> {
                 other.clone(),
                 decision.known.get(other).map(Arc::as_ref),
             );
-        }
-    }
-
-    /// The same for its parent, and so on up.
-    pub(crate) fn follow_ancestors(&self, decision: &Decision) {
-        let parents = |it: &Kustomization| it.parent().into_iter().collect();
-        for descendant in reachable(&decision.known, vec![self.key.clone()], parents) {
-            if let Some(parent) = descendant.parent() {
-                self.follow_neighbour(decision, &parent);
-            }
         }
     }
 

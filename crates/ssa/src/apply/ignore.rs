@@ -9,7 +9,7 @@ use super::{
     desired::Desired,
     ownership::{Claim, entries},
     pointer::{Pointer, child},
-    selector::Selector,
+    selector::LabelSelector,
 };
 use crate::{
     ParseError,
@@ -32,8 +32,8 @@ use crate::{
 pub struct IgnoreRule {
     paths: Vec<Pointer>,
     patterns: Vec<(Part, Regex)>,
-    labels: Selector,
-    annotations: Selector,
+    labels: LabelSelector,
+    annotations: LabelSelector,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -53,8 +53,8 @@ impl IgnoreRule {
         Ok(Self {
             paths: paths.collect::<Result<_, _>>()?,
             patterns: Vec::new(),
-            labels: Selector::default(),
-            annotations: Selector::default(),
+            labels: LabelSelector::default(),
+            annotations: LabelSelector::default(),
         })
     }
 
@@ -85,12 +85,12 @@ impl IgnoreRule {
 
     /// Narrows the rule by the labels of the manifest and the live object together.
     pub fn label_selector(self, selector: &str) -> Result<Self, ParseError> {
-        Ok(Self { labels: Selector::parse(selector)?, ..self })
+        Ok(Self { labels: selector.parse()?, ..self })
     }
 
     /// Narrows the rule by annotations, in the syntax of a label selector.
     pub fn annotation_selector(self, selector: &str) -> Result<Self, ParseError> {
-        Ok(Self { annotations: Selector::parse(selector)?, ..self })
+        Ok(Self { annotations: selector.parse()?, ..self })
     }
 
     fn narrow(mut self, part: Part, pattern: &str) -> Result<Self, ParseError> {
@@ -118,8 +118,8 @@ impl IgnoreRule {
     fn covers(&self, desired: &Desired, live: &Value) -> bool {
         let merged = |map| pairs(live, map).chain(pairs(&desired.body, map)).collect();
         self.may_cover(desired)
-            && self.labels.matches(&merged("labels"))
-            && self.annotations.matches(&merged("annotations"))
+            && self.labels.admits(&merged("labels"))
+            && self.annotations.admits(&merged("annotations"))
     }
 }
 

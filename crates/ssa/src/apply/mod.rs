@@ -26,6 +26,7 @@ pub use self::{
     diff::{Diff, DiffSet},
     ignore::IgnoreRule,
     options::ApplyOptions,
+    selector::LabelSelector,
 };
 use self::{
     desired::{Definitions, Desired},

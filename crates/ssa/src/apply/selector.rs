@@ -1,11 +1,16 @@
-//! Kubernetes label selector syntax: `tier=web,env in (dev,test),!canary`.
-
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, str::FromStr};
 
 use crate::ParseError;
 
+/// A label selector as `kubectl --selector` takes it. An empty one matches anything.
+///
+/// ```
+/// let selector: ssa::LabelSelector = "env in (dev,test),!canary".parse()?;
+/// assert!(selector.matches(&[("env".into(), "dev".into())].into()));
+/// # Ok::<(), ssa::ParseError>(())
+/// ```
 #[derive(Clone, Debug, Default)]
-pub(super) struct Selector(Vec<(String, Test)>);
+pub struct LabelSelector(Vec<(String, Test)>);
 
 #[derive(Clone, Debug)]
 enum Test {
@@ -16,8 +21,10 @@ enum Test {
     Below(i64),
 }
 
-impl Selector {
-    pub(super) fn parse(text: &str) -> Result<Self, ParseError> {
+impl FromStr for LabelSelector {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
         if text.trim().is_empty() {
             return Ok(Self::default());
         }
@@ -33,8 +40,15 @@ impl Selector {
         };
         terms.map(parse).collect::<Result<_, _>>().map(Self)
     }
+}
 
-    pub(super) fn matches(&self, pairs: &BTreeMap<&str, &str>) -> bool {
+impl LabelSelector {
+    /// Whether `labels` meet every requirement.
+    pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
+        self.admits(&labels.iter().map(|(key, value)| (&**key, &**value)).collect())
+    }
+
+    pub(super) fn admits(&self, pairs: &BTreeMap<&str, &str>) -> bool {
         self.0.iter().all(|(key, test)| {
             let value = pairs.get(key.as_str()).copied();
             let is_in = |set: &[String]| set.iter().any(|member| Some(member.as_str()) == value);
@@ -94,7 +108,7 @@ mod tests {
     #[test]
     fn every_operator() {
         let labels = BTreeMap::from([("a.io/tier", "web"), ("size", "3"), ("empty", "")]);
-        let matches = |text| Selector::parse(text).unwrap().matches(&labels);
+        let matches = |text| LabelSelector::from_str(text).unwrap().admits(&labels);
         for text in [
             "",
             "size",
