@@ -97,6 +97,14 @@ impl Elector {
             return Ok(());
         }
         self.fence.close_at(Instant::now());
+        match self.vacate().await {
+            // The last renewal was still on its way.
+            Err(kube::Error::Api(status)) if status.is_conflict() => self.vacate().await,
+            done => done,
+        }
+    }
+
+    async fn vacate(&self) -> kube::Result<()> {
         let mut lease = self.api.get(&self.name).await?;
         let spec = lease.spec.get_or_insert_default();
         if spec.holder_identity.as_ref() == Some(&self.identity) {

@@ -1,5 +1,6 @@
 //! Leader election and fail-over.
 
+use weir_e2e::chaos::Proxy;
 use weir_e2e::pipeline::{KUSTOMIZATION, Pipeline, SOURCE};
 use weir_lab::{Component, Controller, Object, Sandbox, Signal, eventually};
 
@@ -85,4 +86,20 @@ async fn standbys_replace_a_killed_leader_and_a_frozen_one_which_never_writes_ag
         .writes()
         .filter(|request| request.resource != "leases");
     assert!(writes.is_empty(), "{writes:#?}");
+}
+
+#[tokio::test]
+async fn a_lease_is_released_even_if_its_last_renewal_lands_late() {
+    let sandbox = Sandbox::new().await;
+    let proxy = Proxy::calm(sandbox.user()).await;
+    let timing = ["lease-duration=1h", "renew-deadline=50m", "retry-period=20m"];
+    let flags = timing.map(|flag| format!("--leader-election-{flag}"));
+    let builder = sandbox.controller(Component::Source).arg("--enable-leader-election");
+    let leader = builder.args(flags).arg(proxy.flag()).start().await;
+    eventually("a leader", || async { leads(&leader).await.then_some(()) }).await;
+
+    proxy.refuse_with(409, 2, |call| call.is_about("leases"));
+    assert!(leader.stop().await.success() && proxy.has_refused());
+    let lease = sandbox.get("Lease/source-controller-leader-election").await;
+    assert_eq!(lease["spec"]["holderIdentity"], "");
 }
