@@ -126,6 +126,23 @@ impl Run<'_> {
         Err(Failure::waiting(reason::ARTIFACT_FAILED, message, self.cx.options.requeue_dependency))
     }
 
+    /// A spec is often applied just after the commit that it needs, and can outrun the watch on the
+    /// source. Its failure would then be reported for the commit before.
+    pub(crate) async fn check_that_it_is_the_latest(
+        &mut self,
+        artifact: &Artifact,
+    ) -> Result<(), Failure> {
+        let (sources, source) = (&self.cx.sources, self.object.source());
+        let is_new_spec = self.object.current(READY).is_none();
+        if is_new_spec
+            && sources.refresh(&source).await.is_ok()
+            && matches!(sources.offer(&source), Offer::Artifact(now) if now.digest != artifact.digest)
+        {
+            return Err(self.pass.defer("the source has moved on", Duration::ZERO));
+        }
+        Ok(())
+    }
+
     pub(crate) fn let_parent_go_first(&mut self, artifact: &Artifact) -> Result<(), Failure> {
         if self.object.parent().is_none() {
             return Ok(());

@@ -111,6 +111,9 @@ impl<'a> Run<'a> {
         let built = self.cx.builder.build(order, || self.pass.release_worker()).await;
         let built = built.map_err(|unbuilt| unbuilt.failure);
 
+        if built.is_err() {
+            self.check_that_it_is_the_latest(&artifact).await?;
+        }
         match &built {
             Err(failure) if failure.message.starts_with(PATH_NOT_FOUND) => {
                 self.await_being_pruned(&artifact)?;

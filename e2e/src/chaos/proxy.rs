@@ -41,7 +41,15 @@ struct Shared {
     upstream: kube::Client,
     journal: Journal,
     state: Mutex<State>,
-    is_holding: watch::Sender<bool>,
+    held: watch::Sender<Held>,
+}
+
+/// What the controller is not told for now.
+#[derive(Clone, Copy)]
+enum Held {
+    Nothing,
+    WatchesOf(&'static str),
+    Everything,
 }
 
 pub(super) struct State {
@@ -100,8 +108,13 @@ impl Proxy {
         self.state().write_to_hold = Some(text.into());
     }
 
+    /// Keeps back the events of a resource until [`release`](Self::release).
+    pub fn hold_watches_of(&self, resource: &'static str) {
+        self.shared.held.send_replace(Held::WatchesOf(resource));
+    }
+
     pub fn release(&self) {
-        self.shared.is_holding.send_replace(false);
+        self.shared.held.send_replace(Held::Nothing);
     }
 
     pub(super) async fn start(
@@ -127,7 +140,7 @@ impl Proxy {
             upstream,
             journal,
             state,
-            is_holding: watch::Sender::new(false),
+            held: watch::Sender::new(Held::Nothing),
         });
 
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.expect("listen");
@@ -196,7 +209,7 @@ impl Shared {
         let is_held = call.is_write() && self.starts_holding(request.body());
         let response = self.forward(request).await?;
         if is_held {
-            self.released().await;
+            self.released(&call).await;
         }
         if call.is_write() {
             self.journal.note(format_args!("{} {call}: {}", self.name, response.status()));
@@ -216,13 +229,18 @@ impl Shared {
         let is_awaited = |text: &mut String| String::from_utf8_lossy(body).contains(&**text);
         let starts = self.state.lock().write_to_hold.take_if(is_awaited).is_some();
         if starts {
-            self.is_holding.send_replace(true);
+            self.held.send_replace(Held::Everything);
         }
         starts
     }
 
-    async fn released(&self) {
-        let _ = self.is_holding.subscribe().wait_for(|is_holding| !is_holding).await;
+    async fn released(&self, call: &Call) {
+        let may_pass = |held: &Held| match held {
+            Held::Nothing => true,
+            Held::WatchesOf(resource) => !call.is_about(resource),
+            Held::Everything => false,
+        };
+        let _ = self.held.subscribe().wait_for(may_pass).await;
     }
 
     async fn forward(&self, request: Request<Bytes>) -> io::Result<Response<Body>> {
@@ -248,7 +266,7 @@ impl Shared {
         let chunks = stream::unfold(start, |watch| async move {
             let (shared, call, mut chunks, between) = watch?;
             let Ok(chunk) = chunks.next().await? else { return Some((Err(cut()), None)) };
-            shared.released().await;
+            shared.released(&call).await;
             let fault = shared.state.lock().dice.for_event().filter(|_| between);
             match fault {
                 Some(WatchFault::Cut) => {

@@ -117,3 +117,16 @@ async fn a_download_is_retried_verified_and_bounded() {
     sandbox.wait_for(&app, |k| k.ready_message().contains("limit of 1000 bytes")).await;
     assert_eq!(sandbox.get("ConfigMap/a").await["data"]["value"], "1");
 }
+
+#[tokio::test]
+async fn a_spec_that_outruns_its_commit_does_not_fail_the_commit_before() {
+    let (world, proxy) = World::behind_proxy().await;
+    world.commit([("first/README", "")]).await;
+    world.sync(world.kustomization("first")).await;
+
+    proxy.hold_watches_of("gitrepositories");
+    let commit = world.commit([("app/a.yaml", config_map("a", ""))]).await;
+    world.apply(world.kustomization("app")).await;
+    world.applied("app", &commit).await;
+    world.assert_no_errors().await;
+}
