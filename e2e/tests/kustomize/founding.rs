@@ -307,9 +307,13 @@ async fn suspended_objects_are_skipped_and_named_unless_the_policy_is_strict() {
         .refusal(app.clone().annotated("weir.gitops/suspended", "fail"), "HealthCheckFailed")
         .await;
     assert_mentions(&failure, &["suspended"]);
-    world
-        .refusal(world.kustomization("next").spec("dependsOn: [{name: app}]"), "DependencyNotReady")
-        .await;
+    world.apply(world.kustomization("next").spec("dependsOn: [{name: app}]")).await;
+    // Its first pass may come before the watch on other Kustomizations shows the failure.
+    let is_blocked = async || {
+        let ready = world.reconcile(&ks("next")).await.condition("Ready")?;
+        (ready.reason == "DependencyNotReady").then_some(())
+    };
+    weir_lab::eventually("next to be blocked", is_blocked).await;
 
     world.apply(app.annotated("weir.gitops/suspended", "wait").spec("interval: 2h")).await;
     world.checking_health("app", &commit).await;

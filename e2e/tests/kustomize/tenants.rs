@@ -176,12 +176,6 @@ async fn a_tenant_cannot_pin_what_it_may_not_write() {
         let world = World::new().await;
         let other = world.extra_namespace("other").await;
         world.apply(binding("cluster-admin", world.namespace(), "team")).await;
-        let source = world.get("GitRepository/repo").await;
-        world
-            .apply(
-                object("source.toolkit.fluxcd.io/v1", "GitRepository", "own").spec(&source["spec"]),
-            )
-            .await;
         let guarded = placed(config_map("guarded", ""), other.namespace());
         let claim = guarded.clone().annotated("kustomize.toolkit.fluxcd.io/reconcile", "disabled");
         world
@@ -190,6 +184,12 @@ async fn a_tenant_cannot_pin_what_it_may_not_write() {
                 ("admin/a.yaml", guarded),
                 ("tenant/a.yaml", claim),
             ])
+            .await;
+        let source = world.get("GitRepository/repo").await;
+        world
+            .apply(
+                object("source.toolkit.fluxcd.io/v1", "GitRepository", "own").spec(&source["spec"]),
+            )
             .await;
         world.sync(world.kustomization("admin").spec("targetNamespace: null")).await;
         let tenant = world

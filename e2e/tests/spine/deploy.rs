@@ -144,6 +144,11 @@ async fn the_controllers_work_under_the_shipped_rbac_and_manage_their_own_manife
 
 async fn call_a_webhook(tenant: &Sandbox, notification: &Controller) {
     let receiver = receiver(tenant).await;
+    // The server finds the path in its cache, which has it once the pass is over.
+    let is_over = |line: &serde_json::Value| {
+        line["name"] == receiver["metadata"]["name"] && line.text("/msg").contains("finished")
+    };
+    notification.wait_for_log(is_over).await;
     let url = notification.receiver_url() + receiver.text("/status/webhookPath");
     assert_eq!(http_client().post(url).send().await.unwrap().status(), 200);
     tenant.wait_for(SOURCE, |source| source["status"]["lastHandledReconcileAt"].is_string()).await;
