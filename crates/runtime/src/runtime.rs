@@ -30,7 +30,7 @@ use crate::{
 // Together these stay under the 10 s that the shortest stock Pod gets to stop.
 const WORK_GRACE: Duration = Duration::from_secs(5);
 const EVENT_GRACE: Duration = Duration::from_secs(2);
-const LEASE_GRACE: Duration = Duration::from_secs(2);
+const LEASE_GRACE: Duration = Duration::from_secs(4);
 
 /// What sets one of the three controllers apart.
 pub struct Component {
@@ -164,10 +164,12 @@ impl Runtime {
             return Err(Error::LeaseLost);
         }
         let _ = timeout(EVENT_GRACE, services.events.drain()).await;
-        if let Some(elector) = elector
-            && let Ok(Err(error)) = timeout(LEASE_GRACE, elector.release()).await
-        {
-            tracing::error!(error = client::describe(&error), "cannot release the leader lease");
+        if let Some(elector) = elector {
+            let error = match timeout(LEASE_GRACE, elector.release()).await {
+                Ok(released) => released.err().map(|error| client::describe(&error)),
+                Err(elapsed) => Some(elapsed.to_string()),
+            };
+            error.inspect(|error| tracing::error!(error, "cannot release the leader lease"));
         }
         tracing::info!("{} stopped", services.component.name);
         services.fault.get().map_or(Ok(()), |task| Err(Error::Panicked(task)))
