@@ -75,6 +75,7 @@ impl Run<'_> {
             Err(why) => return Err(self.blocked(why)),
         };
         if !self.has_account(&access).await {
+            self.tell_orphaned(lines(&stale));
             return Ok(BTreeSet::new());
         }
         self.cx.wakeups.subscribe(&self.key, Topic::Source(self.object.source()));
@@ -91,7 +92,7 @@ impl Run<'_> {
         };
         let decision = match self.decide(&sweep).await {
             // A source that stays unreachable must not keep the Kustomization for ever.
-            Err(_) if time.order.is_none() => {
+            Err(_) if time.order.is_none() && self.pass.is_stored() => {
                 sweep.artifact = None;
                 self.decide(&sweep).await
             }
@@ -102,13 +103,13 @@ impl Run<'_> {
         })?;
         self.let_dependants_go_first(&decision, time)?;
 
-        let mut swept = self.sweep(&sweep, &decision).await;
-        // A successor can come only once this one is gone, and the neighbours may be waiting for it.
-        let is_passed_on = |hold: &Hold| decision.has_successor && hold.neighbour().is_some();
-        let estate = swept.held.extract_if(.., |(_, hold)| is_passed_on(hold));
-        let estate = estate.map(|(id, _)| id).collect();
+        let swept = self.sweep(&sweep, &decision).await;
         if !swept.failures.is_empty() {
             return Err(self.blocked(lines(&swept.failures)));
+        }
+        // A successor can come only once this one is gone, and the neighbours may be waiting for it.
+        if decision.has_successor {
+            return Ok(swept.held.into_iter().map(|(id, _)| id).collect());
         }
         if let Some(left) =
             swept.held.iter().filter_map(|(_, hold)| time.for_hold(hold, &decision)).min()
@@ -122,7 +123,7 @@ impl Run<'_> {
         if !left_behind.is_empty() {
             self.tell_orphaned(self.explain(&left_behind));
         }
-        Ok(estate)
+        Ok(BTreeSet::new())
     }
 
     pub(crate) fn usable_artifact(&self) -> Option<Artifact> {
@@ -133,6 +134,8 @@ impl Run<'_> {
     }
 
     fn tell_orphaned(&self, objects: String) {
+        // An Event cannot be made in a namespace that is going.
+        tracing::warn!(objects, "objects are left in the cluster");
         let message = format!("Left in the cluster:\n{objects}");
         self.pass.publish(Notice::warning("ObjectsOrphaned", message));
     }

@@ -128,6 +128,10 @@ async fn nothing_goes_while_it_cannot_be_told_whether_a_successor_comes() {
     rename.is_still_open().await;
     world.remove(&["parent/typo.yaml"]).await;
 
+    world.commit([("parent/app.yaml", rename.app.clone().spec("sourceRef: {name: other}"))]).await;
+    rename.is_still_open().await;
+    world.commit([("parent/app.yaml", &rename.app)]).await;
+
     let spec = world.get("GitRepository/repo").await["spec"].take();
     world.delete("GitRepository/repo").await;
     world.wait_gone("GitRepository/repo").await;
@@ -151,6 +155,24 @@ async fn the_shard_that_matches_its_labels_goes_on_with_an_estate() {
     shard.arg("--watch-label-selector=!sharding.fluxcd.io/key").start().await;
     world.wait_gone(&rename.estate).await;
     assert!(!world.exists(KEPT).await);
+}
+
+#[tokio::test]
+async fn a_controller_leaves_an_estate_of_a_namespace_that_it_does_not_watch() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    rename.revert(json!({})).await;
+
+    let elsewhere = World::new().await;
+    let estate = world.get(&rename.estate).await;
+    let labels =
+        json!({"metadata": {"labels": estate["metadata"]["labels"]}, "data": estate["data"]});
+    elsewhere.apply(object("v1", "ConfigMap", estate.text("/metadata/name")).with(labels)).await;
+    elsewhere.commit([("own/README", "")]).await;
+    elsewhere.sync(elsewhere.kustomization("own")).await;
+    elsewhere.controller.stop().await;
+    assert!(elsewhere.controller.log_records().iter().all(|line| line["name"] != "app"));
+    assert!(elsewhere.exists(&rename.estate).await && world.exists(KEPT).await);
 }
 
 #[tokio::test]
@@ -183,6 +205,51 @@ async fn an_object_can_move_to_one_that_waits_for_the_successor() {
     world.applied("user", &commit).await;
     world.wait_for(&ks("app"), |app| app.is_ready() && inventory(app).is_empty()).await;
     assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
+async fn a_parent_that_returns_does_not_wait_for_a_child_that_waits_for_its_successor() {
+    let world = World::new().await;
+    let files = [
+        ("app/child.yaml", world.kustomization("child")),
+        ("app/old.yaml", config_map("old", "")),
+        ("child/moved.yaml", config_map("moved", "")),
+    ];
+    world.commit(files).await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    world.wait_ready(&ks("child")).await;
+    let uid = world.uid("ConfigMap/moved").await;
+
+    let files = [("parent/app.yaml", rename.app), ("app/moved.yaml", config_map("moved", ""))];
+    let commit = world.change(files, &["app/child.yaml", "app/old.yaml", "child"]).await;
+    world.open(true).await;
+    world.applied("app", &commit).await;
+    for gone in [&ks("child"), "ConfigMap/old"] {
+        world.wait_gone(gone).await;
+    }
+    assert_eq!(world.uid("ConfigMap/moved").await, uid);
+}
+
+#[tokio::test]
+async fn a_namespace_with_objects_of_an_estate_is_not_pruned() {
+    let world = World::new().await;
+    let (name, source) = (format!("{}-shop", world.namespace()), world.git.repository("infra"));
+    source.commit([
+        ("infra/README", String::new()),
+        ("infra/shop.yaml", namespace(&name).to_string()),
+    ]);
+    let spec = json!({"interval": "1h", "url": source.url(), "ref": {"branch": "main"}});
+    world.apply(object("source.toolkit.fluxcd.io/v1", "GitRepository", "infra").spec(spec)).await;
+    let infra =
+        world.kustomization("infra").spec("{targetNamespace: null, sourceRef: {name: infra}}");
+    world.sync(infra).await;
+    let rename = Rename::begin(&world, app(&world).spec(json!({"targetNamespace": name}))).await;
+    rename.revert(json!({})).await;
+
+    let commit = source.remove(&["infra/shop.yaml"]);
+    world.request_reconcile("GitRepository/infra").await;
+    let held = world.applied("infra", &commit).await.condition("PruneHeld").unwrap();
+    assert_mentions(&held.message, &["holds objects of", "/app"]);
 }
 
 #[tokio::test]

@@ -36,6 +36,7 @@ pub(crate) struct Estates {
     records: Store<Record>,
     api: Api<ConfigMap>,
     namespace: String,
+    watched_namespace: Option<String>,
     /// `None` if it does not parse. The API server then refuses it too, and no pass runs.
     shard: Option<LabelSelector>,
 }
@@ -52,7 +53,14 @@ impl Estates {
         });
         let namespace = runtime.namespace().to_owned();
         let api = Api::namespaced(runtime.client().clone(), &namespace);
-        Self { records, api, namespace, shard: runtime.shard_selector().parse().ok() }
+        let watched_namespace = runtime.watched_namespace().map(str::to_owned);
+        Self {
+            records,
+            api,
+            namespace,
+            watched_namespace,
+            shard: runtime.shard_selector().parse().ok(),
+        }
     }
 
     pub(crate) async fn synced(&self) {
@@ -66,7 +74,8 @@ impl Estates {
 
     /// The remains under a name that this shard is to finalize.
     pub(crate) fn to_finalize(&self, key: &Key) -> Option<Arc<Kustomization>> {
-        let shard = self.shard.as_ref()?;
+        let is_watched = self.watched_namespace.as_ref().is_none_or(|it| *it == key.namespace);
+        let shard = self.shard.as_ref().filter(|_| is_watched)?;
         self.remains().find(|remains| remains.key() == *key && shard.matches(remains.labels()))
     }
 

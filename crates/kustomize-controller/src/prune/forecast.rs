@@ -100,7 +100,7 @@ impl Forecast<'_> {
         &self,
         own: Option<&Build>,
     ) -> Result<HashMap<Key, Prospect>, DownloadError> {
-        let stored = self.known.values().filter(|other| self.is_peer(other));
+        let stored = self.known.values().filter(|other| is_peer(other, self.pruner));
         let mut pending: Vec<_> = stored.map(|peer| (peer.clone(), None)).collect();
         pending.extend(own.map(|own| self.children(self.pruner, own)).unwrap_or_default());
         pending.retain(|(peer, _)| !self.is_declared(peer));
@@ -147,17 +147,6 @@ impl Forecast<'_> {
         self.context.builder.files(&self.pruner.source(), self.artifact).await
     }
 
-    fn shares_source(&self, other: &Kustomization) -> bool {
-        other.metadata.namespace == self.pruner.metadata.namespace
-            && other.source() == self.pruner.source()
-    }
-
-    fn is_peer(&self, other: &Kustomization) -> bool {
-        self.shares_source(other)
-            && other.metadata.name != self.pruner.metadata.name
-            && !other.is_deleted()
-    }
-
     /// No inventory tells whether a parent lists a child that is going, or gone, because it wants
     /// it back.
     fn may_remake_a_child(&self, parent: &Kustomization) -> bool {
@@ -165,7 +154,7 @@ impl Forecast<'_> {
         let mut children = listed.filter_map(|id| kustomization_key(&id));
         parent.target().is_none()
             && children.any(|child| match self.known.get(&child) {
-                Some(stored) => self.shares_source(stored) && self.may_return(stored),
+                Some(stored) => shares_source(stored, self.pruner) && self.may_return(stored),
                 None => child.namespace == parent.key().namespace,
             })
     }
@@ -198,9 +187,9 @@ impl Forecast<'_> {
         }
         let counts = |child: &Kustomization| match self.known.get(&child.key()) {
             Some(stored) if stored.is_deleted() => {
-                self.shares_source(child) && self.may_return(stored) && !parent.spec.suspend
+                shares_source(child, self.pruner) && self.may_return(stored) && !parent.spec.suspend
             }
-            _ => self.is_peer(child),
+            _ => is_peer(child, self.pruner),
         };
         let manifests =
             build.objects.iter().filter(|object| kustomization_key(&object.id).is_some());
@@ -252,6 +241,16 @@ impl Forecast<'_> {
         };
         attempt.get_or_init(build).await.clone()
     }
+}
+
+pub(super) fn shares_source(other: &Kustomization, pruner: &Kustomization) -> bool {
+    other.metadata.namespace == pruner.metadata.namespace && other.source() == pruner.source()
+}
+
+pub(super) fn is_peer(other: &Kustomization, pruner: &Kustomization) -> bool {
+    shares_source(other, pruner)
+        && other.metadata.name != pruner.metadata.name
+        && !other.is_deleted()
 }
 
 impl Forecasts {

@@ -27,7 +27,7 @@ pub(crate) struct Neighbour {
 pub(crate) enum Fate {
     #[default]
     Stays,
-    /// Its parent is about to delete it.
+    /// Its parent is about to delete it, or only its remains are left.
     Doomed,
     /// Its finalizer is at work.
     Leaving,

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use weir_api::kustomize::Kustomization;
 use weir_runtime::Key;
 
-use super::forecast::Forecast;
+use super::forecast::{Forecast, is_peer};
 use crate::{
     build::DownloadError,
-    graph::{Relations, kustomization_id},
+    graph::{Relations, dependencies::is_ready, kustomization_id},
     inventory,
     reconcile::Run,
 };
@@ -22,14 +22,12 @@ impl Run<'_> {
             let seen = known.get(key).map(Arc::as_ref);
             self.cx.wakeups.follow(self.cx, &self.key, key.clone(), seen);
         }
-        let stored = ancestors.iter().filter_map(|key| known.get(key));
-        let makers: Vec<_> =
-            stored.filter(|it| !it.is_deleted() && it.source() == self.object.source()).collect();
-        if makers.is_empty() {
-            return Ok(false);
+        if is_beyond_forecast(&known, &self.object, &ancestors) {
+            return Ok(true);
         }
-        let artifact = self.usable_artifact().filter(|_| makers.iter().all(|it| !it.spec.suspend));
-        let Some(artifact) = &artifact else { return Ok(true) };
+        let Some(artifact) = &self.usable_artifact() else {
+            return Ok(known.values().any(|other| is_peer(other, &self.object)));
+        };
 
         let forecast = Forecast { context: self.cx, pruner: &self.object, artifact, known: &known };
         let prospects = forecast.run(None, || self.pass.release_worker()).await?;
@@ -37,8 +35,25 @@ impl Run<'_> {
         if above.clone().any(|prospect| prospect.doubt.is_some()) {
             self.come_back();
         }
-        Ok(prospects.contains_key(&self.key) || above.any(|prospect| prospect.is_broken))
+        // Not its own prospect, which it lacks if the successor has another source.
+        let id = kustomization_id(&self.key);
+        let mut builds = prospects.values().flat_map(|prospect| &prospect.builds);
+        Ok(builds.any(|build| build.get(&id).is_some()) || above.any(|prospect| prospect.is_broken))
     }
+}
+
+/// Whether an ancestor is suspended, or the parent has turned to another source and may want it there.
+fn is_beyond_forecast(
+    known: &BTreeMap<Key, Arc<Kustomization>>,
+    gone: &Kustomization,
+    ancestors: &[Key],
+) -> bool {
+    let mut stored = ancestors.iter().filter_map(|key| known.get(key));
+    let parent = ancestors.first().and_then(|key| known.get(key)).filter(|it| !it.is_deleted());
+    stored.any(|it| is_peer(it, gone) && it.spec.suspend)
+        || parent.filter(|parent| parent.source() != gone.source()).is_some_and(|parent| {
+            !is_ready(parent, None) || inventory::lists(parent, &kustomization_id(&gone.key()))
+        })
 }
 
 /// Its parent, and so on up. One that is gone for the moment is still in its own parent's inventory.
@@ -72,5 +87,17 @@ mod tests {
             ks("root").child_of("team"),
         ]);
         assert_eq!(ancestors(&known, &key("app")), ["gone", "team", "root"].map(key));
+    }
+
+    #[test]
+    fn a_parent_on_another_source_has_to_show_that_it_has_no_such_child() {
+        let may_want = |parent: Fixture| {
+            let parent = parent.with(|k| k.spec.source_ref.name = "other".into());
+            is_beyond_forecast(&graph([parent]), &ks("app").0, &[key("parent")])
+        };
+        assert!(may_want(ks("parent")));
+        assert!(may_want(ks("parent").ready_at("1").waiting_on(&["app"])));
+        assert!(!may_want(ks("parent").ready_at("1")));
+        assert!(!may_want(ks("parent").deleted()));
     }
 }

@@ -14,7 +14,7 @@ use weir_runtime::{Key, Notice};
 use super::{
     aliases, claims,
     definitions::defined_kinds,
-    forecast::{Forecast, Prospect},
+    forecast::{Forecast, Prospect, shares_source},
     mentions::mentioned,
     neighbours::Survey,
     plan::{self, Facts, Fate, Hold, Neighbour, Plan, Stake},
@@ -102,6 +102,10 @@ impl Run<'_> {
         let is_ending = self.object.is_deleted() && !has_successor;
         let dependants = if is_ending { survey.dependants() } else { Vec::new() };
         for neighbour in &mut neighbours {
+            // Remains may be waiting for a successor, so what they have is not lost yet.
+            if neighbour.fate == Fate::Leaving && self.cx.all.get(&neighbour.key).is_none() {
+                neighbour.fate = Fate::Doomed;
+            }
             let account = known.get(&neighbour.key).and_then(|other| self.tenant_account(other));
             match account.map(|account| sweep.access.cluster.acting_as(&account)) {
                 Some(Ok(tenant)) => claims::drop_unfounded(neighbour, &tenant, &sweep.stale).await,
@@ -141,9 +145,7 @@ impl Run<'_> {
 
     /// The account of `other`, if it has one and its files have other authors than ours.
     fn tenant_account(&self, other: &Kustomization) -> Option<Key> {
-        let is_peer = other.metadata.namespace == self.object.metadata.namespace
-            && other.source() == self.object.source();
-        self.cx.clusters.account(other).filter(|_| !is_peer)
+        self.cx.clusters.account(other).filter(|_| !shares_source(other, &self.object))
     }
 
     /// Carries out the plan, and takes what is dealt with out of the inventory.
