@@ -360,3 +360,17 @@ async fn a_revert_after_a_failed_write_is_not_skipped() {
     world.applied("app", &world.commit([("app/a.yaml", config_map("a", "1"))]).await).await;
     assert!(!audit.requests().user(world.user().name()).name("a").is_empty());
 }
+
+#[tokio::test]
+async fn a_status_that_cannot_be_written_is_not_blamed_on_the_commit() {
+    let (world, proxy) = World::behind_proxy().await;
+    let commit = world.commit([("app/README", "")]).await;
+    // The first is only waiting, and the second has succeeded.
+    for (name, spec) in [("waiting", "dependsOn: [{name: nobody}]"), ("app", "path: app")] {
+        proxy.refuse(1, move |call| call.is_about(name) && call.is_about("status"));
+        world.apply(world.kustomization(name).spec(spec)).await;
+        let event = world.event(name, "cannot write the status").await;
+        assert!(!event.to_string().contains(&commit), "{event}");
+    }
+    world.applied("app", &commit).await;
+}

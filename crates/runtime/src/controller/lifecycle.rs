@@ -125,7 +125,7 @@ async fn steps<R: Reconciler>(
 async fn settle<K: Reconciled>(pass: &mut Pass<K>, outcome: Outcome) -> Ending {
     if pass.is_deferred() {
         // Nothing was handled, so a reconcile request stays open.
-        pass.save().await?;
+        pass.save().await.inspect_err(|_| pass.untag_events())?;
         return outcome.map(Some);
     }
     let generation = pass.generation();
@@ -145,9 +145,9 @@ async fn settle<K: Reconciled>(pass: &mut Pass<K>, outcome: Outcome) -> Ending {
         (Err(failure), Err(unsaved)) if !failure.is_waiting() && !unsaved.is_waiting() => {
             Err(failure.retry(Retry::Backoff))
         }
-        (Err(_), Err(unsaved)) => Err(unsaved),
-        (Ok(success), Err(unsaved)) => {
-            pass.untold = Some(success);
+        (outcome, Err(unsaved)) => {
+            pass.untold = outcome.ok().or(pass.untold.take());
+            pass.untag_events();
             Err(unsaved)
         }
     }

@@ -159,6 +159,11 @@ impl<K: Reconciled> Pass<K> {
         self.metadata.insert(key, value.into());
     }
 
+    /// For a failure that is no verdict on the revision, and must not turn its commit red.
+    pub(super) fn untag_events(&mut self) {
+        self.metadata.clear();
+    }
+
     pub fn publish(&self, notice: Notice) {
         let notice =
             self.metadata.iter().fold(notice, |notice, (key, value)| notice.with(key, value));
