@@ -30,7 +30,7 @@ use crate::{
 // Together these stay under the 10 s that the shortest stock Pod gets to stop.
 const WORK_GRACE: Duration = Duration::from_secs(5);
 const EVENT_GRACE: Duration = Duration::from_secs(2);
-const LEASE_GRACE: Duration = Duration::from_secs(4);
+const LEASE_GRACE: Duration = Duration::from_secs(2);
 
 /// What sets one of the three controllers apart.
 pub struct Component {
