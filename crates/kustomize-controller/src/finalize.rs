@@ -1,10 +1,9 @@
 //! Cleans up after a deleted Kustomization. Like a prune, it does what it can and comes back.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
-use ssa::ObjectId;
 use weir_api::{Artifact, kustomize::DeletionPolicy, reason};
 use weir_runtime::{Failure, Notice, within_deadline};
 
@@ -56,12 +55,12 @@ impl Run<'_> {
     }
 
     /// Returns the objects that are left for a successor of the same name.
-    pub(crate) async fn clean_up(&mut self) -> Result<BTreeSet<ObjectId>, Failure> {
+    pub(crate) async fn clean_up(&mut self) -> Result<Inventory, Failure> {
         let own = self.object.target().is_none().then(|| kustomization_id(&self.key));
         let stale: Vec<_> =
             self.inventory().ids().filter(|id| Some(*id) != own.as_ref()).cloned().collect();
         if !self.object.deletes_its_objects() || stale.is_empty() {
-            return Ok(BTreeSet::new());
+            return Ok(Inventory::default());
         }
         let time = self.time();
         self.catch_up(time)?;
@@ -70,13 +69,13 @@ impl Run<'_> {
             // Remains hold up no namespace, so their kubeconfig may have gone with it.
             Err(why) if !self.pass.is_stored() && time.order.is_none() => {
                 self.tell_orphaned(format!("{why}\n{}", lines(&stale)));
-                return Ok(BTreeSet::new());
+                return Ok(Inventory::default());
             }
             Err(why) => return Err(self.blocked(why)),
         };
         if !self.has_account(&access).await {
             self.tell_orphaned(lines(&stale));
-            return Ok(BTreeSet::new());
+            return Ok(Inventory::default());
         }
         self.cx.wakeups.subscribe(&self.key, Topic::Source(self.object.source()));
         let artifact = self.usable_artifact();
@@ -109,7 +108,7 @@ impl Run<'_> {
         }
         // A successor can come only once this one is gone, and the neighbours may be waiting for it.
         if decision.has_successor {
-            return Ok(swept.held.into_iter().map(|(id, _)| id).collect());
+            return Ok(self.inventory());
         }
         if let Some(left) =
             swept.held.iter().filter_map(|(_, hold)| time.for_hold(hold, &decision)).min()
@@ -123,7 +122,7 @@ impl Run<'_> {
         if !left_behind.is_empty() {
             self.tell_orphaned(self.explain(&left_behind));
         }
-        Ok(BTreeSet::new())
+        Ok(Inventory::default())
     }
 
     pub(crate) fn usable_artifact(&self) -> Option<Artifact> {

@@ -38,6 +38,10 @@ impl Inventory {
         self.0.len()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn contains(&self, id: &ObjectId) -> bool {
         self.0.contains_key(id) || self.0.contains_key(&as_stored(id))
     }

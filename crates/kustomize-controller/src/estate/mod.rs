@@ -7,14 +7,14 @@
 mod record;
 mod remains;
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, Patch, PatchParams},
 };
-use ssa::{LabelSelector, ObjectId};
+use ssa::LabelSelector;
 use weir_api::{kustomize::Kustomization, reason};
 use weir_runtime::{Failure, Key, Notice, Runtime, Store, describe, within_deadline};
 
@@ -35,8 +35,7 @@ const FIRST_LISTING: Duration = Duration::from_secs(5);
 pub(crate) struct Estates {
     records: Store<Record>,
     api: Api<ConfigMap>,
-    namespace: String,
-    watched_namespace: Option<String>,
+    runtime: Runtime,
     /// `None` if it does not parse. The API server then refuses it too, and no pass runs.
     shard: Option<LabelSelector>,
 }
@@ -51,14 +50,11 @@ impl Estates {
                 wakeups.changed(&Topic::Kustomization(key));
             }
         });
-        let namespace = runtime.namespace().to_owned();
-        let api = Api::namespaced(runtime.client().clone(), &namespace);
-        let watched_namespace = runtime.watched_namespace().map(str::to_owned);
+        let api = Api::namespaced(runtime.client().clone(), runtime.namespace());
         Self {
             records,
             api,
-            namespace,
-            watched_namespace,
+            runtime: runtime.clone(),
             shard: runtime.shard_selector().parse().ok(),
         }
     }
@@ -74,14 +70,14 @@ impl Estates {
 
     /// The remains under a name that this shard is to finalize.
     pub(crate) fn to_finalize(&self, key: &Key) -> Option<Arc<Kustomization>> {
-        let is_watched = self.watched_namespace.as_ref().is_none_or(|it| *it == key.namespace);
+        let is_watched = self.runtime.watched_namespace().is_none_or(|it| it == key.namespace);
         let shard = self.shard.as_ref().filter(|_| is_watched)?;
         self.remains().find(|remains| remains.key() == *key && shard.matches(remains.labels()))
     }
 
     /// Where the estate of `deleted` is, for a message.
     pub(crate) fn place(&self, deleted: &Kustomization) -> String {
-        format!("ConfigMap/{}/{}", self.namespace, name_for(deleted))
+        format!("ConfigMap/{}/{}", self.runtime.namespace(), name_for(deleted))
     }
 
     /// Asks the API server, since the watch may still show one that has been settled.
@@ -119,20 +115,15 @@ impl Estates {
 }
 
 impl Run<'_> {
-    /// Makes `ids` the estate of this deleted Kustomization, in place of any that it had.
-    pub(crate) async fn leave_for_successor(
-        &self,
-        ids: &BTreeSet<ObjectId>,
-    ) -> Result<(), Failure> {
+    /// Makes `objects` the estate of this deleted Kustomization, in place of any that it had.
+    pub(crate) async fn leave_for_successor(&self, objects: &Inventory) -> Result<(), Failure> {
         let (estates, uid) = (&self.cx.estates, &self.object.metadata.uid);
-        if ids.is_empty() {
+        if objects.is_empty() {
             let had_one = estates.remains().any(|remains| remains.metadata.uid == *uid);
             return if had_one { estates.settle(&self.object).await } else { Ok(()) };
         }
-        let mut objects = self.inventory();
-        objects.retain(|id| ids.contains(id));
-        estates.write(&self.object, &objects).await?;
-        let message = format!("Left for a successor of the same name:\n{}", lines(ids));
+        estates.write(&self.object, objects).await?;
+        let message = format!("Left for a successor of the same name:\n{}", lines(objects.ids()));
         self.pass.publish(Notice::info(reason::PROGRESSING, message));
         Ok(())
     }
