@@ -216,8 +216,9 @@ async fn a_parent_that_returns_does_not_wait_for_a_child_that_waits_for_its_succ
         ("child/moved.yaml", config_map("moved", "")),
     ];
     world.commit(files).await;
+    // Once its parent is being deleted, it would no longer start.
+    world.sync(world.kustomization("child")).await;
     let rename = Rename::begin(&world, app(&world)).await;
-    world.wait_ready(&ks("child")).await;
     let uid = world.uid("ConfigMap/moved").await;
 
     let files = [("parent/app.yaml", rename.app), ("app/moved.yaml", config_map("moved", ""))];
