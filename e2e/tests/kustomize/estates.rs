@@ -144,6 +144,50 @@ async fn nothing_goes_while_it_cannot_be_told_whether_a_successor_comes() {
 }
 
 #[tokio::test]
+async fn remains_are_not_judged_by_a_commit_that_was_taken_back() {
+    let (world, proxy) = World::behind_proxy().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    rename.revert(json!({})).await;
+
+    world.patch(&ks("parent"), "spec: {suspend: true}").await;
+    rename.is_still_open().await;
+    let without_app = world.change([("witness/README", "")], &["parent/app.yaml"]).await;
+    world.apply(world.kustomization("witness")).await;
+    world.applied("witness", &without_app).await;
+
+    proxy.hold_watches_of("gitrepositories");
+    world.commit([("parent/app.yaml", &rename.app)]).await;
+    world.patch(&ks("parent"), "spec: {suspend: false}").await;
+    rename.is_still_open().await;
+
+    proxy.release();
+    world.open(true).await;
+    world.wait_gone(&rename.estate).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
+async fn no_timeout_ends_an_estate_whose_artifact_cannot_be_read() {
+    let world = World::new().await;
+    let rename = Rename::begin(&world, app(&world)).await;
+    let uid = world.uid(KEPT).await;
+    rename.revert(json!({})).await;
+    world.controller.kill().await;
+
+    let flags = ["--deletion-order-timeout=0", "--artifact-max-unpacked-size=1"];
+    let blind = Sandbox::controller(&world, Component::Kustomize).args(flags).start().await;
+    let refusal = world.event("app", "cannot tell whether it returns").await;
+    assert_mentions(refusal.text("/message"), &["limit of 1 bytes"]);
+    blind.stop().await;
+
+    world.controller.restart().await;
+    world.open(true).await;
+    world.wait_gone(&rename.estate).await;
+    assert_eq!(world.uid(KEPT).await, uid);
+}
+
+#[tokio::test]
 async fn the_shard_that_matches_its_labels_goes_on_with_an_estate() {
     let world = World::new().await;
     let rename = Rename::begin(&world, app(&world)).await;
